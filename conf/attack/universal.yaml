@@ -1,0 +1,2 @@
+name: universal
+psr_db: [-20, -15, -10, -5, 0]

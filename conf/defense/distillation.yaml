@@ -1,0 +1,2 @@
+name: distillation
+temperature: 20.0

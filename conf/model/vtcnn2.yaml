@@ -1,0 +1,1 @@
+_target_: secml_suite.studies.modulation.vtcnn2.VTCNN2

@@ -1,0 +1,48 @@
+"""Signs that a model hides its gradients, in plain words."""
+
+from torch import Tensor
+
+from secml_suite.attacks import gradient
+from secml_suite.attacks.victim import Victim
+from secml_suite.hardware import in_batches
+
+_SATURATED_GAP = 16.6  # beyond this, float32 rounds the winning probability to 1
+_NOTABLE_SHARE = 0.02
+
+
+def flat_share(victim: Victim, x: Tensor, y: Tensor) -> float:
+    """The share of examples with no usable gradient, even after the audit has adapted to the model."""
+
+    def is_flat(x: Tensor, y: Tensor) -> Tensor:
+        slope = gradient.slope(victim.logits, x, y, gradient.log_odds)[1]
+        return (slope.nan_to_num(0, 0, 0) == 0).reshape(len(x), -1).all(1)
+
+    step = max(len(x) // 128, 1)
+    return float(in_batches(is_flat, victim.attack_batch_size, x[::step], y[::step]).float().mean())
+
+
+def signs(victim: Victim, flat: float, only_without_gradients: float) -> list[str]:
+    found = []
+    if victim.is_random:
+        found.append(
+            "The model is random, which misleads single gradients. The attacks averaged "
+            f"{victim.draws} draws, and a majority of fresh draws judged them."
+        )
+    if victim.gives_probabilities:
+        found.append("The model returns probabilities, which flatten gradients. The attacks used its logits instead.")
+    if victim.gap > _SATURATED_GAP:
+        found.append(
+            f"The logits are so large (the top two differ by {victim.gap:.3g}) that plain FGSM and PGD lose their "
+            "gradients, and their figures are too high. The audit scaled the logits down."
+        )
+    if flat > _NOTABLE_SHARE:
+        found.append(
+            f"The gradient is zero or undefined on {flat:.0%} of the examples, so gradient attacks are blind there. "
+            "True robust accuracy may be well below this figure."
+        )
+    if only_without_gradients > _NOTABLE_SHARE:
+        found.append(
+            f"A search that uses no gradients broke {only_without_gradients:.0%} of the examples where the gradient "
+            "attacks had failed. The gradients are masked, and more queries may lower this figure further."
+        )
+    return found

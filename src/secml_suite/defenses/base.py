@@ -1,0 +1,29 @@
+"""What a defence is: something that turns a blueprint and a way to fit into a model."""
+
+from typing import Literal, Protocol
+
+from torch import Tensor, nn
+
+from secml_suite.attacks.threat import Norm, Threat
+from secml_suite.blueprint import Blueprint, build
+from secml_suite.settings import Settings
+from secml_suite.training.recipe import Objective
+
+
+class Fit(Protocol):
+    def __call__(self, model: nn.Module, objective: Objective, stage: str = "train") -> None:
+        """Train `model` in place on the study's data."""
+
+
+class Reach(Protocol):
+    def __call__(self, x: Tensor, norm: Norm, budget: float, /) -> Threat:
+        """What the study lets an attacker do to `x` with a budget in the study's own unit."""
+
+
+class Undefended(Settings):
+    name: Literal["none"]
+
+    def train(self, network: Blueprint, fit: Fit, reach: Reach) -> nn.Module:
+        model = build(network)
+        fit(model, Objective())
+        return model

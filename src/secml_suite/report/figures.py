@@ -1,0 +1,118 @@
+"""Draws the figures of `results`, at the width of a paper's column and safe for colour-blind readers."""
+
+import base64
+import io
+import textwrap
+import warnings
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import MaxNLocator
+
+from secml_suite.results import Confusion, Dots, Figure, Plot
+
+_OKABE_ITO = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+_MARKERS = "osD^vP<X"
+_STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e6e6e6",
+    "axes.axisbelow": True,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "text.parse_math": False,  # a $ in a class's name is text
+    "text.usetex": False,
+}
+
+
+def _short(label: str, width: int = 48) -> str:
+    return label if len(label) <= width else f"{label[: width // 2]}…{label[-width // 2 :]}"
+
+
+def _legend(canvas: Canvas, handles: list, labels: list[str]) -> None:
+    if len(labels) > 1:
+        columns = min(len(labels), max(64 // (max(map(len, labels)) + 7), 1))
+        canvas.set_figheight(canvas.get_figheight() + 0.17 * -(-len(labels) // columns))
+        canvas.legend(handles, labels, loc="outside lower center", ncols=columns)
+
+
+def _plot(canvas: Canvas, axes: Axes, plot: Plot) -> None:
+    handles = []
+    for place, series in enumerate(plot.series):
+        colour, marked = _OKABE_ITO[place % 8], series.style in ("marked", "points")
+        line = {"dashed": "--", "points": "none"}.get(series.style, "-")
+        marker = _MARKERS[place % 8] if marked and (len(series.x) <= 30 or series.style == "points") else None
+        handles += axes.plot(series.x, series.y, color=colour, ls=line, lw=1.3, marker=marker, ms=3.5)
+        if series.low is not None and series.high is not None:
+            if len(series.x) > 1:
+                axes.fill_between(series.x, series.low, series.high, color=colour, alpha=0.18, lw=0)
+            else:
+                axes.vlines(series.x, series.low, series.high, color=colour)
+    axes.set(xlabel=plot.xlabel, ylabel=plot.ylabel)
+    axes.grid()
+    if plot.fraction:
+        axes.set_ylim(-0.01, 1.01)
+    if all(float(x).is_integer() for series in plot.series for x in series.x):
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    _legend(canvas, handles, [_short(series.label) for series in plot.series])
+
+
+def _dots(canvas: Canvas, axes: Axes, dots: Dots) -> None:
+    handles = []
+    for place, series in enumerate(dots.series):
+        rows = np.array(series.x) + 0.7 * ((place + 0.5) / len(dots.series) - 0.5)
+        handles += axes.plot(series.y, rows, _MARKERS[place % 8], color=_OKABE_ITO[place % 8], ms=4)
+        axes.hlines(rows, series.low or series.y, series.high or series.y, color=_OKABE_ITO[place % 8], lw=1.2)
+    axes.set_yticks(range(len(dots.rows)), [textwrap.fill(_short(row, 72), 26) for row in dots.rows], fontsize=8)
+    axes.set(xlabel=dots.xlabel, ylim=(len(dots.rows) - 0.5, -0.5))
+    axes.grid(axis="x")
+    if dots.fraction:
+        axes.set_xlim(-0.01, 1.01)
+    canvas.set_figheight(1.0 + len(dots.rows) * max(0.12 * len(dots.series), 0.42))
+    _legend(canvas, handles, [_short(series.label) for series in dots.series])
+
+
+def _confusion(canvas: Canvas, axes: Axes, confusion: Confusion) -> None:
+    counts = np.array(confusion.counts)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    canvas.set_figheight(3.9)
+    canvas.colorbar(axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), label="Share of the true class", shrink=0.8)
+    names = [_short(name, 16) for name in confusion.classes]
+    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=8)
+    axes.set_yticks(range(len(names)), names, fontsize=8)
+    axes.set(xlabel="Predicted class", ylabel="True class")
+    if len(names) <= 16:
+        for row, column in np.argwhere(shares >= 0.005):
+            share = shares[row, column]
+            colour = "white" if share > 0.6 else "black"
+            axes.text(column, row, f"{share:.2f}", ha="center", va="center", size=6, color=colour)
+
+
+def write(figure: Figure, stem: Path) -> str:
+    """Writes `stem.png` and `stem.pdf`, and returns the PNG as a data URI."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # such as a glyph that the font lacks
+        canvas = Canvas(figsize=(4.6, 3.1), layout="constrained")
+        axes = canvas.add_subplot()
+        axes.set_title(textwrap.fill(figure.title, 56))
+        match figure:
+            case Plot():
+                _plot(canvas, axes, figure)
+            case Dots():
+                _dots(canvas, axes, figure)
+            case Confusion():
+                _confusion(canvas, axes, figure)
+        png, pdf = io.BytesIO(), io.BytesIO()
+        canvas.savefig(png, format="png", dpi=200)
+        canvas.set_layout_engine("none")  # laid out once is enough
+        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    stem.with_suffix(".png").write_bytes(png.getbuffer())
+    stem.with_suffix(".pdf").write_bytes(pdf.getbuffer())
+    return f"data:image/png;base64,{base64.b64encode(png.getbuffer()).decode()}"

@@ -1,0 +1,1 @@
+"""From a command line to stored runs. The only importer of Hydra."""

@@ -1,0 +1,1 @@
+"""One folder a study. None imports another, Hydra or MLflow."""

@@ -1,0 +1,1 @@
+"""Modulation recognition under attack."""

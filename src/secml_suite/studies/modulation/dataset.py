@@ -1,0 +1,164 @@
+"""Frames from the simulator or from files, in splits that share no sample."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+
+from secml_suite.data import Dataset, Split
+from secml_suite.errors import UserError
+from secml_suite.settings import DataPath, Settings
+from secml_suite.studies.modulation import radioml, simulator
+from secml_suite.studies.modulation.radioml import Cells
+
+_LEAST_FRAMES = 7
+_NEIGHBOURS = 8  # consecutive frames of a file that count as one group in intervals
+_PAPER_FRAMES = (600, 100, 300)
+_MOST_SIMULATED = radioml.MAX_BYTES // (8 * simulator.FRAME)
+
+
+class DataSettings(Settings):
+    path: DataPath | None
+    test_path: DataPath | None
+    test_split: bool
+    exclude: list[str]
+    train_frames: PositiveInt | None
+    test_frames: PositiveInt | None
+    simulated_frames: NonNegativeInt
+    simulated_snrs_db: list[float]
+    seed: NonNegativeInt
+
+
+@dataclass(frozen=True)
+class Frames(Dataset):
+    name: str
+    test_set: str
+    notes: list[str]
+
+
+def split_cells(cells: Cells) -> tuple[Cells, Cells, Cells]:
+    """60% training, 10% validation and 30% test of each cell, in the file's order and whatever the seed.
+
+    Neighbouring frames of RML2016.04C share half their samples, so a frame is left out at each boundary.
+    """
+    train, validation, test = {}, {}, {}
+    for (name, snr_db), frames in cells.items():
+        if len(frames) < _LEAST_FRAMES:
+            raise UserError(f"{name} at {snr_db:g} dB has {len(frames)} frames; three splits need {_LEAST_FRAMES}")
+        first = len(frames) * 6 // 10
+        second = max(len(frames) * 7 // 10, first + 2)
+        cell = name, snr_db
+        train[cell], validation[cell], test[cell] = frames[:first], frames[first + 1 : second], frames[second + 1 :]
+    return train, validation, test
+
+
+def _simulate(classes: list[str], snrs_db: list[float], frames: int, seed: int, stream: int) -> Cells:
+    if len(classes) * len(snrs_db) * frames > _MOST_SIMULATED:
+        raise UserError(f"{frames} frames a cell is past the limit of {_MOST_SIMULATED:,} simulated frames a split")
+    return {
+        (name, float(snr_db)): simulator.simulate(
+            name, snr_db, frames, np.random.default_rng([seed, stream, simulator.CLASSES.index(name), place])
+        )
+        for name in classes
+        for place, snr_db in enumerate(snrs_db)
+    }
+
+
+def _split(parts: list[Cells], classes: list[str], device: torch.device, *, recorded: bool = False) -> Split:
+    cells = [(key, frames) for part in parts for key, frames in part.items()]
+    sizes = [len(frames) for _, frames in cells]
+    examples = pd.DataFrame(
+        {
+            "label": np.repeat([classes.index(name) for (name, _), _ in cells], sizes),
+            "snr_db": np.repeat([snr_db for (_, snr_db), _ in cells], sizes),
+        }
+    )
+    if recorded:
+        examples["stratum"] = np.repeat(np.arange(len(cells)), sizes)
+        starts = examples.groupby("stratum").cumcount() % _NEIGHBOURS == 0
+        examples["group"] = starts.cumsum() - 1
+    return Split.of(torch.from_numpy(np.concatenate([frames for _, frames in cells])), examples, device)
+
+
+def _halves(cells: Cells) -> set[int]:
+    halves = (half for frames in cells.values() for part in np.array_split(frames, 2, axis=2) for half in part)
+    return {hash(half.tobytes()) for half in halves if half.any()}
+
+
+def _name(path: Path | None, cells: Cells) -> str:
+    if path is None:
+        return "simulator"
+    layout = {(name, snr_db) for name in simulator.CLASSES for snr_db in simulator.SNRS_DB}
+    whole = set(cells) == layout and all(frames.shape == (1000, 2, 128) for frames in cells.values())
+    return "RML2016.10a" if whole and "2016.10a" in path.name.lower() else path.name
+
+
+def _without(cells: Cells, names: set[str] | list[str]) -> Cells:
+    return {key: frames for key, frames in cells.items() if key[0] not in names and len(frames)}
+
+
+def _first(cells: Cells, count: int | None, key: str, notes: list[str]) -> Cells:
+    if count and any(len(frames) > count for frames in cells.values()):
+        notes.append(f"Only {count} frames of each class and SNR were used; data.{key}=null uses all.")
+    return {cell: frames[:count] for cell, frames in cells.items()}
+
+
+def load(settings: DataSettings, device: torch.device) -> Frames:
+    notes: list[str] = []
+    recorded = radioml.read(settings.path) if settings.path else {}
+    other = radioml.read(settings.test_path) if settings.test_path else {}
+    known = sorted({name for name, _ in recorded} or simulator.CLASSES)
+    if unknown := set(settings.exclude) - {*known, *(name for name, _ in other)}:
+        raise UserError(f"data.exclude names {unknown.pop()}, but the classes are {', '.join(known)}")
+    classes = [name for name in known if name not in settings.exclude]
+    if len(classes) < 2:
+        raise UserError(f"a classifier needs two classes, but the data has {classes}")
+
+    name = _name(settings.path, recorded)
+    if recorded:
+        train, validation, test = split_cells(_without(recorded, settings.exclude))
+        train = _first(train, settings.train_frames, "train_frames", notes)
+        validation = _first(validation, settings.test_frames, "test_frames", [])
+    else:
+        test_frames = settings.test_frames or _PAPER_FRAMES[2]
+        sizes = settings.train_frames or _PAPER_FRAMES[0], max(test_frames // 3, 1), test_frames
+        train, validation, test = (
+            _simulate(classes, list(simulator.SNRS_DB), size, settings.seed, stream) for stream, size in enumerate(sizes)
+        )
+    length = next(iter(train.values())).shape[2]
+
+    if other:
+        name += f", tested on {_name(settings.test_path, other)}"
+        if strangers := {found for found, _ in other} - {*classes, *settings.exclude}:
+            notes.append(f"Left out of the test, since the model never saw them: {', '.join(sorted(strangers))}.")
+        test = _without(other, strangers | set(settings.exclude))
+        if not test:
+            raise UserError(f"data.test_path has none of the training classes ({', '.join(classes)})")
+        if (found_length := next(iter(test.values())).shape[2]) != length:
+            raise UserError(f"data.test_path has frames of {found_length} samples, but training has {length}")
+        test = split_cells(test)[2] if settings.test_split else test
+        if recorded and _halves(test) & (_halves(train) | _halves(validation)):
+            raise UserError("data.test_path shares samples with the training data: use other data or data.test_split=true")
+    test = _first(test, settings.test_frames, "test_frames", notes)
+
+    extra: Cells = {}
+    if settings.simulated_frames and length == simulator.FRAME:
+        simulated = [each for each in classes if each in simulator.CLASSES]
+        extra = _simulate(simulated, settings.simulated_snrs_db, settings.simulated_frames, settings.seed, 3)
+
+    fingerprint = hashlib.sha256(repr(list(test)).encode())
+    for frames in test.values():
+        fingerprint.update(frames.tobytes())
+    return Frames(
+        classes=tuple(classes),
+        train=_split([train, extra], classes, device),
+        validation=_split([validation], classes, device),
+        test=_split([test], classes, device, recorded=bool(recorded or other)),
+        name=name,
+        test_set=fingerprint.hexdigest()[:16],
+        notes=notes,
+    )

@@ -1,0 +1,1 @@
+"""The one classifier LightningModule, and fitting that survives interruption."""
