@@ -65,7 +65,7 @@ class _CpuReluDropout(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
         return torch.ops.aten.threshold_backward(gradient, ctx.saved_tensors[0], 0).mul_(2)
 
 

@@ -22,8 +22,7 @@ from secml_suite.defenses.pixeldp import Smoothed
 from secml_suite.network import Network
 from secml_suite.results import Plot, Results, Series, estimate
 from secml_suite.settings import Settings
-from secml_suite.training.classifier import Augment, Classifier
-from secml_suite.training.recipe import Objective, Recipe
+from secml_suite.training.recipe import Augment, Objective, Recipe
 from secml_suite.training.run import Run
 
 _NORM_NAMES = {"l2": "L2", "linf": "L∞"}
@@ -75,6 +74,8 @@ def train(
     augment: Augment | None = None,
 ) -> nn.Module:
     """The configured model, trained with the configured defence."""
+    from secml_suite.training.classifier import Classifier  # late, so that checking a config needs no Lightning
+
     shape = data.input_shape
     if representation is not None:
         shape = list(build(representation)(torch.zeros(1, *shape)).shape[1:])
@@ -178,7 +179,7 @@ def add_certificates(
         split.map(certify, 32, "Certifying")
     rows = split.examples.join(pd.concat(tables).set_axis(split.examples.index))
     correct = rows["predicted"] == rows["label"]
-    psr_db = np.arange(-70 if model.single_draw.noise == "laplace" else -45, -9)
+    psr_db = range(-70 if model.single_draw.noise == "laplace" else -45, -9)
 
     def certified(column: str, db: float) -> pd.DataFrame:
         return rows.assign(certified=correct & (rows[column] >= 10 ** (db / 20)))

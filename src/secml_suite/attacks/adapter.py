@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from secml_suite.attacks.threat import Threat, per_example
-from secml_suite.attacks.victim import Victim
+from secml_suite.attacks.victim import TYPICAL_GAP, Victim
 from secml_suite.errors import UserError
 from secml_suite.hardware import in_batches
 
@@ -46,13 +46,18 @@ class _StandIn(nn.Module):
         is_image = x.ndim == 4 and x.shape[2] == x.shape[3] >= _LEAST_SIDE
         side = max(math.isqrt(x[0].numel() - 1) + 1, _LEAST_SIDE)
         self.powers = 2 ** torch.arange(_ROW_BITS, device=x.device)
-        self.images = torch.full((len(x), *(x.shape[1:] if is_image else (1, side, side))), 0.25, device=x.device)
+        channels, side = x.shape[1:3] if is_image else (1, side)
+        # With a spare row and column, because Square never touches the last ones.
+        self.images = torch.full((len(x), channels, side + 1, side + 1), 0.25, device=x.device)
         bits = (torch.arange(len(x), device=x.device)[:, None] & self.powers) > 0
         self.images.flatten(1)[:, :_ROW_BITS] += 0.5 * bits
+        with torch.no_grad():  # cross-entropy would saturate on examples far more confident than the typical one
+            top = in_batches(victim.logits, victim.attack_batch_size, x).topk(2).values
+        self.temperatures = ((top[:, :1] - top[:, 1:]) / TYPICAL_GAP).clamp_min(1)
 
     def delta(self, images: Tensor, rows: Tensor) -> Tensor:
         x, threat = self.x[rows], self.threat[rows]
-        change = (images - self.images[rows]).flatten(1)[:, : x[0].numel()].reshape(x.shape).to(x.dtype)
+        change = (images - self.images[rows])[..., :-1, :-1].flatten(1)[:, : x[0].numel()].reshape(x.shape).to(x.dtype)
         if self.fill:  # a search without gradients would waste its L2 budget on padding and masked values
             return threat.step(change)
         delta = change * per_example(threat.budget / _EPS, x)
@@ -62,12 +67,12 @@ class _StandIn(nn.Module):
         rows = ((images.flatten(1)[:, :_ROW_BITS] > 0.5) * self.powers).sum(1).clamp_max(len(self.x) - 1)
         x, delta = self.x[rows], self.delta(images, rows)
         inside = self.threat[rows].project(x, delta.detach()) + (delta - delta.detach())
-        logits = in_batches(self.victim.logits, self.victim.attack_batch_size, x + inside)
+        logits = in_batches(self.victim.logits, self.victim.attack_batch_size, x + inside) / self.temperatures[rows]
         if not logits.requires_grad:  # the model cuts gradients off, and torchattacks insists on having one
             logits = logits + 0 * images.flatten(1)[:, :1]
         missing = max(_LEAST_CLASSES - logits.shape[1], 0)
         # Classes that can never win stand in for missing ones.
-        return functional.pad(logits - logits.detach().amin(1, keepdim=True), (0, missing), value=-1.0)
+        return functional.pad(logits - logits.amin(1, keepdim=True), (0, missing), value=-1.0)
 
 
 def run(name: str, options: Mapping[str, Any], victim: Victim, x: Tensor, y: Tensor, threat: Threat) -> Tensor:

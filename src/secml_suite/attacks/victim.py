@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from secml_suite import hardware
 from secml_suite.errors import UserError
 
-_TYPICAL_GAP = 3.0
+TYPICAL_GAP = 3.0
 _SOFTMAXES = (functional.softmax, torch.softmax, Tensor.softmax, torch.special.softmax)
 
 
@@ -69,7 +69,7 @@ class Victim:
             top = hardware.in_batches(self.raw_logits, self.batch_size, probe).topk(2).values
         self.classes = first.shape[1]
         self.gap = float((top[:, 0] - top[:, 1]).median())
-        self.temperature = self.gap / _TYPICAL_GAP if 0 < self.gap < math.inf else 1.0
+        self.temperature = self.gap / TYPICAL_GAP if 0 < self.gap < math.inf else 1.0
         self.draws = draws if self.is_random else 1
         self.votes = votes if self.is_random and self.source is model else 1
 

@@ -32,7 +32,7 @@ def _pairs(ordered: Sequence[Family]) -> Iterator[tuple[Family, Family]]:
 
 def _section(page: Page, section: Section, prefix: str, sweeps: Mapping[str, NamedSweep]) -> None:
     page.heading(f"{section.experiment}: scale={section.scale}" + (f", {section.data}" if section.data else ""))
-    ordered = sorted(reversed(section.families), key=lambda family: len(family.settings))
+    ordered = sorted(section.families, key=lambda family: -len(family.settings))[::-1]  # plainest, then oldest
     names = list(dict.fromkeys(name for family in ordered for name in family.metrics))
     rows: list[list[Cell]] = []
     remarks = defaultdict(list)

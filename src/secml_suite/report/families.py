@@ -56,7 +56,9 @@ class Family:
     def metrics(self) -> dict[str, Metric]:
         pooled = {}
         for name, metric in self.newest.summary.metrics.items():
-            found = [each.summary.metrics[name].estimate for each in self.members.values() if name in each.summary.metrics]
+            found = [
+                each.summary.metrics[name].estimate for each in self.members.values() if name in each.summary.metrics
+            ]
             pooled[name] = metric.model_copy(update=stats.pool(found, fraction=metric.fraction)._asdict())
         return pooled
 
@@ -134,11 +136,13 @@ def collect(store: Store, runs: Sequence[StoredRun]) -> tuple[list[Section], lis
 
     with ThreadPoolExecutor(8 if store.uri.startswith("http") else 1) as pool:
         found = list(pool.map(read, runs))
-    grouped: dict[tuple[str, ...], dict[str, Family]] = defaultdict(lambda: defaultdict(Family))
+    grouped: dict[tuple[str, str, str, str], dict[str, Family]] = defaultdict(lambda: defaultdict(Family))
     for member in found:
         if isinstance(member, Member):
             tags = member.run.tags
-            family = grouped[tags["experiment"], tags["scale"], member.summary.data, tags["input_files"]][tags["family"]]
+            family = grouped[tags["experiment"], tags["scale"], member.summary.data, tags["input_files"]][
+                tags["family"]
+            ]
             family.members.setdefault(int(tags["seed"]), member)
     sections = [Section(*key[:3], list(families.values())) for key, families in sorted(grouped.items())]
     for section in sections:

@@ -24,11 +24,14 @@ def verdict(claim: Claim, ours: Estimate | None, scale: str, data: str, paper_da
     least = -math.inf if claim.holds_from is None else claim.holds_from
     most = math.inf if claim.holds_to is None else claim.holds_to
     if ours.high < least or ours.low > most:
-        return "does not hold", f"the interval is below {least:g}" if ours.high < least else f"the interval is above {most:g}"
+        return (
+            "does not hold",
+            f"the interval is below {least:g}" if ours.high < least else f"the interval is above {most:g}",
+        )
     if least <= ours.low and ours.high <= most:
         edges = [f"{word} {edge:g}" for word, edge in (("above", least), ("below", most)) if math.isfinite(edge)]
         return "holds", f"the interval is {' and '.join(edges)}"
-    return "not comparable", f"the interval includes {least if ours.low < least else most:g}: too wide to tell"
+    return ("not comparable", f"the interval includes {least if ours.low < least else most:g}: too wide to tell")
 
 
 def _answers(claim: Claim, sweep: NamedSweep, sections: Sequence[Section]) -> Iterator[list[Cell]]:
@@ -43,7 +46,7 @@ def _answers(claim: Claim, sweep: NamedSweep, sections: Sequence[Section]) -> It
         seeds = len(family.members.keys() & other.members.keys())
         yield [
             ours,
-            limit and limit.estimate,
+            limit.estimate if limit else None,
             *verdict(claim, ours, section.scale, section.data, sweep.paper_data),
             f"{section.scale}, {section.data}, {seeds}",
         ]

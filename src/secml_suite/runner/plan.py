@@ -72,7 +72,7 @@ class Planner:
     def __init__(self, config_dir: Path | None) -> None:
         self.loader = GlobalHydra.instance().config_loader()
         if config_dir:
-            self.loader.get_search_path().append("user", f"file://{config_dir.absolute()}")
+            self.loader.get_search_path().prepend("user", f"file://{config_dir.absolute()}", anchor="schema")
             self.loader.repository.initialize_sources(self.loader.get_search_path())  # type: ignore[attr-defined]
         self.parser = OverridesParser.create(self.loader)
         self._composed: dict[tuple[str, ...], DictConfig] = {}

@@ -20,7 +20,7 @@ from secml_suite.errors import UserError
 from secml_suite.runner import signals
 from secml_suite.runner.identity import Identity
 from secml_suite.runner.plan import Job, Planner
-from secml_suite.runner.worker import Outcome, Supervisor
+from secml_suite.runner.supervisor import Outcome, Supervisor
 from secml_suite.tracking.backend import explained
 from secml_suite.tracking.store import Store
 
@@ -34,7 +34,9 @@ def sweep(planner: Planner, launcher: list[str], jobs: list[Job], store: Store) 
             outcomes[key] = Outcome(status="reused", detail=done.id)
     waiting = {key: job for key, job in distinct.items() if key not in outcomes}
     if outcomes:
-        progress.say(f"Reusing {len(outcomes)} of {len(distinct)} runs: same config, data and code. force=true redoes them.")
+        progress.say(
+            f"Reusing {len(outcomes)} of {len(distinct)} runs: same config, data and code. force=true redoes them."
+        )
     if waiting:
         try:
             found = _launch(planner, launcher, list(waiting.values()), len(distinct), store)
@@ -64,8 +66,12 @@ def _launch(planner: Planner, launcher: list[str], jobs: list[Job], sweep_size: 
     elif kind == "joblib":
         config.hydra.launcher.update(n_jobs=workers, batch_size=1)
     cores = min(cpu_count(), int(os.environ.get("OMP_NUM_THREADS") or cpu_count()) * workers)
-    task = Supervisor(folder, len(jobs), max(cores // workers, 1) if here else None, os.getpid() if here else None, workers == 1)
-    progress.say(f"Running {len(jobs)} jobs" + (f", {workers} at a time." if here else f"; their logs are in {folder}."))
+    task = Supervisor(
+        folder, len(jobs), max(cores // workers, 1) if here else None, os.getpid() if here else None, workers == 1
+    )
+    progress.say(
+        f"Running {len(jobs)} jobs" + (f", {workers} at a time." if here else f"; their logs are in {folder}.")
+    )
 
     HydraConfig.instance().set_config(config)
     context = HydraContext(config_loader=planner.loader, callbacks=Callbacks(config))

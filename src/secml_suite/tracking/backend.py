@@ -110,5 +110,7 @@ def connect(folder: Path, *, create: bool, writable: bool) -> tuple[MlflowClient
         except ImportError as error:
             raise UserError(f"MLFLOW_TRACKING_URI needs a database driver: {error}") from None
     else:
-        raise UserError("MLFLOW_TRACKING_URI must be an http(s) server or a sqlite, postgresql, mysql or mssql database")
+        raise UserError(
+            "MLFLOW_TRACKING_URI must be an http(s) server or a sqlite, postgresql, mysql or mssql database"
+        )
     return MlflowClient(uri), uri

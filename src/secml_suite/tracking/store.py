@@ -84,7 +84,9 @@ class Store:
         try:
             return Summary.model_validate_json(self.file(run.id, "results.json").read_bytes())
         except ValueError as error:
-            raise error if isinstance(error, UserError) else UserError(f"run {run.id} has a damaged results.json") from None
+            raise (
+                error if isinstance(error, UserError) else UserError(f"run {run.id} has a damaged results.json")
+            ) from None
 
     def runs(self, *conditions: str) -> Iterator[StoredRun]:
         """Our runs that meet MLflow's search `conditions`, newest first."""
@@ -170,7 +172,8 @@ class Store:
     def _experiment(self, name: str) -> str:
         location = None if self.uri.startswith("http") else (self.folder / "artifacts").as_uri()
         # A deleted experiment keeps its name, and restoring it would bring back what the user deleted.
-        for candidate in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2))):
+        candidate, numbers = name, itertools.count(2)
+        while True:
             if (found := self.client.get_experiment_by_name(candidate)) is None:
                 try:
                     return self.client.create_experiment(candidate, location, {FORMAT_TAG: str(FORMAT)})
@@ -178,8 +181,8 @@ class Store:
                     if (found := self.client.get_experiment_by_name(candidate)) is None:
                         raise
             if found.lifecycle_stage == "active":
-                break
-        return found.experiment_id
+                return found.experiment_id
+            candidate = f"{name}-{next(numbers)}"
 
     @contextmanager
     def record(self, experiment: str, name: str, params: Mapping[str, Any], tags: Mapping[str, str]) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Callable
 from typing import Any
 
 import pytorch_lightning as pl
@@ -13,9 +12,7 @@ from secml_suite import hardware
 from secml_suite.data import Dataset
 from secml_suite.errors import UserError
 from secml_suite.training.graphs import GraphedStep
-from secml_suite.training.recipe import Objective, Recipe
-
-Augment = Callable[[Tensor], Tensor]
+from secml_suite.training.recipe import Augment, Objective, Recipe
 
 _STEPS_PER_CALL = 8  # Lightning's own work on a call takes as long as a whole step on a GPU
 _WARM_UP_SHARE = 0.1

@@ -1,5 +1,6 @@
 """How a classifier is trained: the `train` keys, and the loss that a defence may replace."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -7,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from secml_suite.settings import Settings
+
+Augment = Callable[[Tensor], Tensor]
 
 
 class Recipe(Settings):

@@ -1,79 +1,20 @@
 """What a study is given: a seed, a device, a folder, and a `fit` that never does the same work twice."""
 
-import io
-import logging
-import time
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import pytorch_lightning as pl
 import torch
 from filelock import FileLock
-from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from secml_suite import hardware, progress
 
+if TYPE_CHECKING:
+    from pytorch_lightning import LightningModule
+
 History = list[dict[str, float]]
 """A row an epoch: `epoch`, `seconds` and whatever the module logged."""
-
-_SAVING_SHARE = 0.03
-
-
-def _save(payload: dict[str, Any], path: Path) -> None:
-    """Whole or not at all. It goes through memory because `torch.save` hides why a write failed."""
-    buffer = io.BytesIO()
-    torch.save(payload, buffer)
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(buffer.getbuffer())
-    partial.replace(path)
-
-
-class _Files(pl.plugins.TorchCheckpointIO):
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        _save(checkpoint, Path(path))
-
-
-class _Keeper(pl.callbacks.Checkpoint):
-    """Seeds each epoch by its number, so that a continued fit equals an unbroken one; records and saves it."""
-
-    def __init__(self, run: "Run", stage: str, checkpoint: Path) -> None:
-        self.run, self.stage, self.checkpoint = run, stage, checkpoint
-        self.history: History = []
-        self.next_save = 0.0
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"history": self.history}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.history = state["history"]
-        progress.say(f"Continuing the interrupted fit ({self.stage}) after epoch {len(self.history)}.")
-
-    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        calls = trainer.num_training_batches
-        self.bar = progress.bar(f"Fitting ({self.stage})", (trainer.max_epochs or 1) * calls, len(self.history) * calls)
-
-    def on_train_epoch_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        hardware.seed_everything(self.run.seed, self.stage, trainer.current_epoch)
-        self.started = time.perf_counter()
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        self.bar.update()
-
-    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        logged = {name: float(value) for name, value in trainer.callback_metrics.items()}
-        self.bar.set_postfix(logged, refresh=False)
-        now = time.perf_counter()
-        self.history.append({"epoch": trainer.current_epoch + 1, "seconds": now - self.started, **logged})
-        if now >= self.next_save:
-            trainer.save_checkpoint(self.checkpoint)
-            self.run.report(self.stage, self.history)
-            self.next_save = now + (time.perf_counter() - now) / _SAVING_SHARE
-
-    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        self.bar.close()
 
 
 @dataclass
@@ -88,8 +29,10 @@ class Run:
     report: Callable[[str, History], None] = lambda stage, history: None
     histories: dict[str, History] = field(default_factory=dict)
 
-    def fit(self, module: pl.LightningModule, epochs: int, stage: str = "train") -> None:
+    def fit(self, module: "LightningModule", epochs: int, stage: str = "train") -> None:
         """Fit `module`, continue its interrupted fit, or load its finished one. Each fit has its own `stage`."""
+        from secml_suite.training import fitting  # Lightning takes seconds to import: not before it is needed
+
         self.checkpoints.mkdir(parents=True, exist_ok=True)
         finished, checkpoint = self.checkpoints / f"{stage}.pt", self.checkpoints / f"{stage}.ckpt"
         with FileLock(self.checkpoints / f"{stage}.lock"):
@@ -101,31 +44,11 @@ class Run:
                 state = torch.load(finished, map_location="cpu", weights_only=True)
                 module.load_state_dict(state["weights"])
             else:
-                history = self._train(module, epochs, stage, checkpoint)
+                history = fitting.train(self, module, epochs, stage, checkpoint)
                 state = {"history": history, "weights": module.state_dict()}
-                _save(state, finished)
+                fitting.save(state, finished)
                 checkpoint.unlink(missing_ok=True)
         self.histories[stage] = state["history"]
         self.report(stage, state["history"])
         module.to(self.device).eval()
         hardware.seed_everything(self.seed, stage, "after")
-
-    def _train(self, module: pl.LightningModule, epochs: int, stage: str, checkpoint: Path) -> History:
-        for library in ("pytorch_lightning", "lightning_fabric", "lightning"):
-            logging.getLogger(library).setLevel(logging.ERROR)
-        keeper = _Keeper(self, stage, checkpoint)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-            pl.Trainer(
-                accelerator=self.device.type,
-                devices=1,
-                max_epochs=epochs,
-                callbacks=[keeper],
-                # Lightning's own Slurm and MPI handling would requeue jobs and join processes behind our back.
-                plugins=[_Files(), LightningEnvironment()],
-                logger=False,
-                enable_progress_bar=False,
-                enable_model_summary=False,
-                default_root_dir=self.checkpoints,
-            ).fit(module, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
-        return keeper.history

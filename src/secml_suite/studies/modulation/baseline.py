@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from secml_suite.data import Split
 from secml_suite.network import UnitRMS
@@ -27,5 +26,7 @@ def _features(split: Split) -> NDArray:
 
 
 def predict(train: Split, test: Split) -> NDArray:
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis  # slow to import
+
     model = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=1e-4)
     return model.fit(_features(train), train.examples["label"]).predict(_features(test))

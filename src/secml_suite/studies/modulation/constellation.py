@@ -16,7 +16,9 @@ class Constellation(nn.Module):
     are in the input's units. A sample outside the grid only adds its tail to the edge.
     """
 
-    def __init__(self, pixels: Annotated[int, Field(ge=2, le=128)], extent: PositiveFloat, decay: PositiveFloat) -> None:
+    def __init__(
+        self, pixels: Annotated[int, Field(ge=2, le=128)], extent: PositiveFloat, decay: PositiveFloat
+    ) -> None:
         super().__init__()
         self.decay = decay
         self.register_buffer("centres", extent * ((2 * torch.arange(pixels) + 1) / pixels - 1), persistent=False)

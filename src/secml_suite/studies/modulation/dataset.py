@@ -15,7 +15,7 @@ from secml_suite.settings import DataPath, Settings
 from secml_suite.studies.modulation import radioml, simulator
 from secml_suite.studies.modulation.radioml import Cells
 
-_LEAST_FRAMES = 7
+_LEAST_FRAMES = 8
 _NEIGHBOURS = 8  # consecutive frames of a file that count as one group in intervals
 _PAPER_FRAMES = (600, 100, 300)
 _MOST_SIMULATED = radioml.MAX_BYTES // (8 * simulator.FRAME)
@@ -52,7 +52,7 @@ def split_cells(cells: Cells) -> tuple[Cells, Cells, Cells]:
         first = len(frames) * 6 // 10
         second = max(len(frames) * 7 // 10, first + 2)
         cell = name, snr_db
-        train[cell], validation[cell], test[cell] = frames[:first], frames[first + 1 : second], frames[second + 1 :]
+        train[cell], validation[cell], test[cell] = (frames[:first], frames[first + 1 : second], frames[second + 1 :])
     return train, validation, test
 
 
@@ -127,7 +127,8 @@ def load(settings: DataSettings, device: torch.device) -> Frames:
         test_frames = settings.test_frames or _PAPER_FRAMES[2]
         sizes = settings.train_frames or _PAPER_FRAMES[0], max(test_frames // 3, 1), test_frames
         train, validation, test = (
-            _simulate(classes, list(simulator.SNRS_DB), size, settings.seed, stream) for stream, size in enumerate(sizes)
+            _simulate(classes, list(simulator.SNRS_DB), size, settings.seed, stream)
+            for stream, size in enumerate(sizes)
         )
     length = next(iter(train.values())).shape[2]
 
@@ -142,7 +143,9 @@ def load(settings: DataSettings, device: torch.device) -> Frames:
             raise UserError(f"data.test_path has frames of {found_length} samples, but training has {length}")
         test = split_cells(test)[2] if settings.test_split else test
         if recorded and _halves(test) & (_halves(train) | _halves(validation)):
-            raise UserError("data.test_path shares samples with the training data: use other data or data.test_split=true")
+            raise UserError(
+                "data.test_path shares samples with the training data: use other data or data.test_split=true"
+            )
     test = _first(test, settings.test_frames, "test_frames", notes)
 
     extra: Cells = {}

@@ -89,7 +89,7 @@ def _unpickle(stream: IO[bytes], size: int) -> Any:
 
 
 def _from_archive(path: Path) -> Any:
-    found = {}
+    found: dict[str, Any] = {}
     with tarfile.open(path, "r|*") as archive:
         for member in archive:
             if member.offset_data + member.size > MAX_BYTES:

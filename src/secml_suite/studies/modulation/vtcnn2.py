@@ -38,7 +38,7 @@ class _ShiftedSum(torch.autograd.Function):
         return summed
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
         return torch.cat([gradient[:, 2:], gradient[:, 1:-1], gradient[:, :-2]], dim=-1)
 
 
