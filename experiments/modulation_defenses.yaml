@@ -4,7 +4,7 @@ paper: Robust Deep Learning Algorithm for the Recognition of Communication Signa
 paper_data: RML2016.10a
 grids:
   - ["representation=iq,constellation", "defense=none,distillation,pixeldp,adversarial"]
-free: [attack]
+free: [attack, attack.norm, attack.budgets, attack.psr_db]
 
 # The paper gives whole percentages, so a figure holds from half a point below.
 claims:

@@ -41,14 +41,19 @@ def checked(key: str) -> AfterValidator:
     def check(values: Blueprint) -> Blueprint:
         kind = _module_class(str(values.get("_target_")))
         parameters = inspect.signature(kind).parameters.values()
-        if kind.__module__.startswith("secml_suite."):
+        arguments = {name: value for name, value in values.items() if name != "_target_"}
+        if not kind.__module__.startswith("secml_suite."):
+            try:
+                inspect.signature(kind).bind(**{p.name: None for p in parameters if p.name in FROM_DATA} | arguments)
+            except TypeError as error:
+                raise UserError(f"{values['_target_']}: {error}") from None
+        else:
             hints = get_type_hints(kind.__init__, include_extras=True)
             fields: dict[str, Any] = {
                 p.name: (hints[p.name], ... if p.default is p.empty else p.default)
                 for p in parameters
                 if p.name not in FROM_DATA
             }
-            arguments = {name: value for name, value in values.items() if name != "_target_"}
             parse(create_model(kind.__name__, __base__=Settings, **fields), arguments, key)
         return values
 

@@ -1,9 +1,10 @@
 """What differs between machines: the device, its number format, batch sizes and random state."""
 
 import hashlib
+import itertools
 import random
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import torch
@@ -29,6 +30,12 @@ def is_built_in(model: nn.Module) -> bool:
     """Whether `model` is one of ours throughout, and so known to suit bfloat16 and CUDA graphs."""
     homes = {type(module).__module__.partition(".")[0] for module in model.modules()}
     return "secml_suite" in homes and homes <= {"secml_suite", "torch"}
+
+
+def placement(model: nn.Module, default: Tensor) -> Tensor:
+    """A tensor with the model's device and number format."""
+    state = itertools.chain(model.parameters(), model.buffers())
+    return next((value for value in state if value.is_floating_point()), default)
 
 
 def batch_size_for(model: Callable[[Tensor], Tensor], x: Tensor) -> int:
@@ -86,10 +93,15 @@ def private_randomness(*keys: object) -> Iterator[None]:
 def evaluating(model: nn.Module) -> Iterator[None]:
     """Eval mode inside the block; after it, each submodule is in the mode that it had."""
     modes = [(module, module.training) for module in model.modules()]
-    model.eval()
+    with suppress(NotImplementedError):  # an exported model has its mode built in
+        model.eval()
+    had_cudnn = torch.backends.cudnn.enabled
     try:
+        # cuDNN's recurrent layers give no gradients in eval mode.
+        torch.backends.cudnn.enabled = had_cudnn and not any(isinstance(each, nn.RNNBase) for each, _ in modes)
         yield
     finally:
+        torch.backends.cudnn.enabled = had_cudnn
         for module, mode in modes:
             module.training = mode
 

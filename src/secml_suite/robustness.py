@@ -93,7 +93,6 @@ def train(
 def predict(
     model: nn.Module,
     split: Split,
-    effort: suite.Effort,
     attack: Callable[[nn.Module, Tensor, Tensor], Tensor] | None = None,
     description: str = "Scoring",
 ) -> np.ndarray:
@@ -102,7 +101,7 @@ def predict(
     That attack is naive: it follows the model's logits as they are, and a single draw of any noise.
     """
     with borrowed(model), hardware.private_randomness(description, torch.initial_seed()):
-        victim = Victim(model, split.batch(slice(8))[0], draws=1, votes=effort.votes, batch_size=None)
+        victim = Victim(model, split.batch(slice(8))[0])
 
         def labels(x: Tensor, y: Tensor) -> Tensor:
             return victim.predict(attack(victim.source, x, y) if attack else x)

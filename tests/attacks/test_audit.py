@@ -48,6 +48,10 @@ def assert_exact(result, distance, budgets):
     assert excess.max() <= 0.01
 
 
+def huge_softmax(z):
+    return (1000 * z).softmax(1)
+
+
 HEADS = {
     "plain": lambda z: z,
     "huge": lambda z: 1000 * z,
@@ -56,6 +60,8 @@ HEADS = {
     "huge softmax": lambda z: nn.Softmax(1)(1000 * z),
     "handmade softmax": lambda z: z.exp() / z.exp().sum(1, keepdim=True),
     "log softmax": lambda z: z.log_softmax(1),
+    "huge log of softmax": lambda z: (1000 * z).softmax(1).view(len(z), -1).log(),
+    "huge scripted softmax": torch.jit.script(huge_softmax),
 }
 
 
@@ -72,6 +78,35 @@ def test_linear_models_closed_form(norm, classes, head):
     assert result.curve["accuracy"][0] == pytest.approx(0.9)
     assert any("so large" in warning for warning in result.warnings) == ("huge" in head)
     assert any("probabilities" in warning for warning in result.warnings) == ("softmax" in head and "log" not in head)
+
+
+def as_sigmoid(z):
+    p = (100 * z.diff()).sigmoid()
+    return torch.cat([1 - p, p], dim=1)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model, x: Then(model, as_sigmoid),
+        lambda model, x: Then(model, lambda z: z[:, :, None].squeeze()),
+        lambda model, x: Then(model, before=lambda x: x.mul_(1)),
+        lambda model, x: torch.export.export(model, (x,), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}]).module(),
+        lambda model, x: model.double(),
+    ],
+    ids=["sigmoid", "squeeze", "in place", "exported", "double"],
+)
+def test_models_as_people_write_them(wrap):
+    model, x, y = linear(2, n=101)
+    distance = distances(model, x, y, "l2")
+    budgets = np.quantile(distance[distance > 0], [0.3, 0.98]) * 1.001
+    assert_exact(audit(wrap(model, x), x, y, budgets=budgets, effort=LIGHT, batch_size=50), distance, budgets)
+
+
+def test_an_ensemble_of_softmaxes_is_not_taken_for_its_last_member():
+    model, x, y = linear(3)
+    ensemble = Then(model, lambda z: (z.softmax(1) + z.roll(1, 1).softmax(1) / 9) * 0.9)
+    assert "their logarithms" in audit(ensemble, x, y, budgets=[0.1], attacks=["fgsm"]).warnings[0]
 
 
 @pytest.mark.parametrize("norm", ["l2", "linf"])
@@ -124,7 +159,11 @@ def test_every_break_is_real_inside_its_budget_and_bounds():
     assert result.curve["accuracy"].rank(method="min").tolist() == [1, 2, 4, 2]
 
 
-@pytest.mark.parametrize("before", [lambda x: (x * 50).round() / 50, lambda x: x.detach()], ids=["rounded", "detached"])
+@pytest.mark.parametrize(
+    "before",
+    [lambda x: (x * 50).round() / 50, lambda x: (x + 0.01) // 0.02 * 0.02, lambda x: torch.from_numpy(x.numpy())],
+    ids=["rounded", "no derivative", "numpy"],
+)
 def test_blocked_gradients_are_named_and_searched_through(before):
     model, x, y = linear(3)
     exact = (distances(model, x, y, "linf") > 0.15).mean()
@@ -136,12 +175,15 @@ def test_blocked_gradients_are_named_and_searched_through(before):
     assert "uses no gradients" in result.warnings[1]
 
 
-def test_noise_neither_hides_a_break_nor_counts_as_one():
-    model, x, y = linear(2, n=400)
-    noisy = Then(model, before=lambda x: x + 0.5 * torch.randn_like(x))
-    result = audit(noisy, x, y, budgets=[0, 0.01, 0.5], effort=LIGHT.model_copy(update={"votes": 200}))
-    exact = (distances(model, x, y, "l2")[:, None] > [0, 0.01, 0.5]).mean(0)
-    assert result.curve["accuracy"].to_numpy() == pytest.approx(exact, abs=0.03)
+@pytest.mark.parametrize("attacks", [["pgd"], ["pgd", "apgd", "apgd_targeted", "square"]])
+def test_noise_neither_hides_a_break_nor_counts_as_one(attacks):
+    model, x, y = linear(2, n=3000)
+    noisy = Then(model, before=lambda x: x + 0.8 * torch.randn_like(x))
+    budgets, effort = [0, 0.01, 0.02, 0.03, 0.5], Effort(pgd_steps=5, apgd_steps=3, target_steps=3, queries=8, votes=16)
+    result = audit(noisy, x, y, budgets=budgets, attacks=attacks, effort=effort)
+    margin = (model(x).diff()[:, 0] * (2 * y - 1) / model[1].weight.diff(dim=0).norm()).detach()
+    exact = torch.special.ndtr((margin[:, None] - torch.tensor(budgets)) / 0.8).mean(0)
+    assert result.curve["accuracy"].to_numpy() == pytest.approx(exact.numpy(), abs=0.02)
     assert "random" in result.warnings[0]
 
 

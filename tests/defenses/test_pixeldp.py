@@ -99,8 +99,8 @@ def test_radii_against_worked_values():
 
 def test_a_design_radius_sets_the_noise():
     keys = {"name": "pixeldp", "layer": "input", "noise_scale": 9, "design_radius": 0.1, "epsilon": 0.5, "delta": 0.05}
-    assert PixelDP(noise="laplace", draws=1, **keys).scale == pytest.approx(0.2)
-    assert PixelDP(noise="gaussian", draws=1, **keys).scale == pytest.approx(0.2 * 2.5372725)
+    assert PixelDP(noise="laplace", draws=1, consistency=0, **keys).scale == pytest.approx(0.2)
+    assert PixelDP(noise="gaussian", draws=1, consistency=0, **keys).scale == pytest.approx(0.2 * 2.5372725)
 
 
 @given(st.floats(0.01, 0.99))
@@ -131,7 +131,7 @@ def test_the_audit_breaks_no_more_certified_examples_than_the_confidence_allows(
     certified = (table["relative_radius"] >= 0.1).to_numpy()
     assert certified.sum() > 60
     assert (certified & ~result.standing[:, 0]).sum() <= stats.binom.ppf(0.99, certified.sum(), 0.01)
-    assert result.standing[:, 0].mean() < certified.mean() + 0.25  # the attack does bite just outside
+    assert result.standing[:, 0].mean() < 0.9  # the attack does bite, where there is no certificate
     assert result.standing[certified, 1].mean() < 0.5
 
 

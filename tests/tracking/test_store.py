@@ -123,7 +123,7 @@ def test_a_server_holds_everything_and_no_password(server, tmp_path, monkeypatch
     assert not any(b"hunter" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
 
-@pytest.mark.parametrize("uri", ["postgresql://ada:p@ss/w:rd@db/x", "mssql://db/x?a=1&password=p@ss/w:rd"])
+@pytest.mark.parametrize("uri", ["postgresql://ada@lab:p@ss/w:rd@db/x", "mssql://db/x?a=1&password=p@ss/w:rd"])
 def test_awkward_passwords_are_redacted(uri, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     assert redact(f"cannot open {uri}") == f"cannot open {uri.replace('p@ss/w:rd', '***')}"

@@ -52,6 +52,19 @@ def test_continued_and_reused_fits_equal_an_unbroken_one(tmp_path, monkeypatch, 
         assert module.epochs == epochs
 
 
+def test_a_stop_after_the_last_epoch_still_ends_on_the_best_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "_SAVING_SHARE", 1e9)
+    unbroken, _ = fit(tmp_path / "a")
+
+    def stop(module):
+        raise Stop
+
+    with monkeypatch.context() as patch, pytest.raises(Stop):
+        patch.setattr(Stopping, "on_train_end", stop)
+        fit(tmp_path / "b")
+    assert fit(tmp_path / "b")[0] == unbroken
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_learns_and_keeps_the_best_epoch(tmp_path, device):
     (history, *_), module = fit(tmp_path, device, precision="float32")

@@ -24,17 +24,21 @@ _EPS = 1 / 32
 _ROW_BITS = 24
 _LEAST_SIDE = 5  # Square's L2 start needs it
 _LEAST_CLASSES = 4  # the targeted DLR loss needs them
+_FOR_PICTURES = {"DIFGSM", "TIFGSM", "Pixle"}  # they resize, blur or shuffle the image, which is a stand-in here
 _SET_HERE = {"model", "eps", "norm"}
 
 
 def attack_class(name: str, options: Mapping[str, Any]) -> type:
-    names = sorted(set(torchattacks.__all__) - set(torchattacks.__wrapper__))
+    names = sorted(set(torchattacks.__all__) - set(torchattacks.__wrapper__) - _FOR_PICTURES)
     if name not in names:
         raise UserError(f"unknown attack {name}: use fgsm, pgd, apgd, apgd_targeted, square or {', '.join(names)}")
     kind = getattr(torchattacks, name)
-    accepted = [option for option in inspect.signature(kind).parameters if option not in _SET_HERE]
-    if unknown := set(options) - set(accepted):
-        raise UserError(f"{name} has no option {unknown.pop()}: it accepts {', '.join(accepted)}")
+    accepted = {key: p.default for key, p in inspect.signature(kind).parameters.items() if key not in _SET_HERE}
+    for option, value in options.items():
+        if option not in accepted:
+            raise UserError(f"{name} has no option {option}: it accepts {', '.join(accepted)}")
+        if isinstance(value, int | float) != isinstance(accepted[option], int | float):
+            raise UserError(f"{name}'s {option} takes a value like {accepted[option]!r}, not {value!r}")
     return kind
 
 

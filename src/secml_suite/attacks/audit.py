@@ -1,6 +1,5 @@
 """Robust accuracy as each example's worst case over several attacks."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -11,9 +10,10 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from secml_suite import hardware, progress, stats
+from secml_suite import hardware, stats
 from secml_suite.attacks import masking, suite
-from secml_suite.attacks.suite import Attack, AttackName, Effort
+from secml_suite.attacks.search import RandomSearch, Search
+from secml_suite.attacks.suite import AttackName, Effort
 from secml_suite.attacks.threat import Norm, Threat
 from secml_suite.attacks.victim import Victim, borrowed
 from secml_suite.errors import UserError
@@ -38,61 +38,20 @@ class Audit:
         return "\n".join([self.curve.to_string(index=False), *self.warnings])
 
 
-class _Search:
-    """Keeps, for each example, the lowest of the ascending `sizes` at which it has fallen."""
-
-    def __init__(self, victim: Victim, x: Tensor, y: Tensor, unit: Threat, sizes: Tensor) -> None:
-        self.victim, self.x, self.y, self.unit, self.sizes = victim, x, y, unit, sizes
-        self.correct = victim.predict(x) == y
-        self.fell_at = torch.where(self.correct, len(sizes), 0)
-        self.adversarial = x.clone()
-        self.by = np.full(len(x), None, dtype=object)
-
-    def _try(self, attack: Attack, rows: Tensor, levels: Tensor) -> Tensor:
-        """Attack `rows`, each at its own level, and return those that fell. The attack's word counts for nothing."""
-        x, y, threat = self.x[rows], self.y[rows], self.unit[rows].scaled(self.sizes[levels])
-        attacked = threat.apply(x, (attack.run(self.victim, x, y, threat) - x).nan_to_num())
-        fell = self.victim.fooled(attacked, y)
-        self.fell_at[rows[fell]] = levels[fell]
-        self.adversarial[rows[fell]] = attacked[fell]
-        self.by[rows[fell].cpu().numpy()] = attack.name
-        return rows[fell]
-
-    def run(self, attack: Attack) -> None:
-        # torchattacks keeps a whole batch's activations; our loop and the searches hold one slice at a time.
-        holds_all = attack.uses_gradients and not attack.at_every_budget
-        size = self.victim.attack_batch_size * (1 if holds_all else 8)
-        rows = self.correct.nonzero()[:, 0]
-        with progress.bar(f"Attacking ({attack.name})", len(rows)) as bar:
-            if attack.at_every_budget:
-                for batch in rows.split(size):
-                    # Upwards: a break at one budget holds at all larger ones.
-                    for level in range(len(self.sizes)):
-                        if len(batch_standing := batch[self.fell_at[batch] > level]):
-                            self._try(attack, batch_standing, torch.full_like(batch_standing, level))
-                    bar.update(len(batch))
-                return
-            # Downwards: from the largest budget that each example has withstood, for as long as it keeps falling.
-            while len(rows := rows[self.fell_at[rows] > 0]):
-                bar.total = bar.n + len(rows)
-                fallen = []
-                for batch in rows.split(size):
-                    fallen.append(self._try(attack, batch, self.fell_at[batch] - 1))
-                    bar.update(len(batch))
-                rows = torch.cat(fallen)
-
-
 def _examples(model: nn.Module, x: Any, y: Any) -> tuple[Tensor, Tensor]:
     if not isinstance(model, nn.Module):
         raise UserError(f"model must be a torch.nn.Module, not {type(model).__name__}")
+    if not isinstance(y, Tensor) and np.asarray(y).dtype.kind not in "biuf":
+        raise UserError("y must hold class numbers, not names")
     x, y = (value.detach() if isinstance(value, Tensor) else torch.tensor(np.array(value)) for value in (x, y))
     if not x.is_floating_point() or x.ndim < 1 or not x.numel():
         raise UserError(f"x must be a batch of real floating-point examples, not {x.dtype} {list(x.shape)}")
     if y.shape != x.shape[:1] or y.is_complex() or (y != y.long()).any():
         raise UserError(f"y must hold one whole class number for each of the {len(x)} examples")
-    state = itertools.chain(model.parameters(), model.buffers())
-    like = next((value for value in state if value.is_floating_point()), x)
-    x = x.to(like.device, like.dtype, copy=True)
+    like = hardware.placement(model, x)
+    if like.device.type not in ("cpu", "cuda"):
+        raise UserError(f"the audit runs on a CPU or a CUDA GPU, not on {like.device.type}: pass model.cpu()")
+    x = x.to(like.device, torch.promote_types(like.dtype, torch.float32), copy=True)
     if not x.isfinite().all():
         raise UserError("x holds NaN or infinite values")
     return x, y.to(x.device, torch.int64, copy=True)
@@ -159,18 +118,22 @@ def audit(
     chosen = [suite.named(entry, effort) for entry in ([attacks] if isinstance(attacks, str) else attacks)]
     if not chosen:
         raise UserError("attacks must name at least one attack")
+    if batch_size is not None and batch_size < 1:
+        raise UserError(f"batch_size must be at least 1, not {batch_size}")
     if groups is not None and np.shape(groups) != (len(x),):
         raise UserError(f"groups must hold one value for each of the {len(x)} examples")
     levels, first = np.unique(sizes, return_index=True)
     levels, level_budgets = levels[levels > 0], given[first][levels > 0]
 
-    with borrowed(model), hardware.private_randomness("audit", seed):
-        victim = Victim(model, x, draws=effort.draws, votes=effort.votes, batch_size=batch_size)
+    with hardware.repeatable(), borrowed(model), hardware.private_randomness("audit", seed):
+        victim = Victim(model, x, draws=effort.draws, batch_size=batch_size)
         if y.min() < 0 or y.max() >= victim.classes:
             raise UserError(f"y runs from {y.min()} to {y.max()}, but the model has {victim.classes} classes")
-        search = _Search(victim, x, y, unit, torch.from_numpy(levels).to(x))
+        problem = victim, x, y, unit, torch.from_numpy(levels).to(x)
+        search = RandomSearch(*problem, effort.votes) if victim.is_random else Search(*problem)
         for attack in sorted(chosen, key=lambda attack: (not attack.at_every_budget, not attack.uses_gradients)):
             search.run(attack)
+        search.finish()
         flat = masking.flat_share(victim, x, y)
 
     correct, fell_at = search.correct.cpu().numpy(), search.fell_at.cpu().numpy()

@@ -26,10 +26,11 @@ def signs(victim: Victim, flat: float, only_without_gradients: float) -> list[st
     if victim.is_random:
         found.append(
             "The model is random, which misleads single gradients. The attacks averaged "
-            f"{victim.draws} draws, and a majority of fresh draws judged them."
+            f"{victim.draws} draws, and fresh calls of the model judged them."
         )
     if victim.gives_probabilities:
-        found.append("The model returns probabilities, which flatten gradients. The attacks used its logits instead.")
+        remedy = "the logits behind them" if victim.is_tapped else "their logarithms"
+        found.append(f"The model returns probabilities, which flatten gradients. The attacks used {remedy} instead.")
     if victim.gap > _SATURATED_GAP:
         found.append(
             f"The logits are so large (the top two differ by {victim.gap:.3g}) that plain FGSM and PGD lose their "

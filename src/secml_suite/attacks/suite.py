@@ -74,4 +74,4 @@ def named(entry: AttackName, effort: Effort) -> Attack:
     options = dict(entry) if isinstance(entry, Mapping) else {"name": entry}
     name = str(options.pop("name", None))
     adapter.attack_class(name, options)
-    return Attack(name, partial(adapter.run, name, options), uses_gradients=name not in ("Square", "OnePixel", "Pixle"))
+    return Attack(name, partial(adapter.run, name, options), uses_gradients=name not in ("Square", "OnePixel"))

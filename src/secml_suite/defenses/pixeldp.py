@@ -1,11 +1,12 @@
 """PixelDP: noise early in the network, a majority vote over its draws, and a certified radius for each example."""
 
 import math
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import pandas as pd
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -104,6 +105,23 @@ class Smoothed(nn.Module):
         return table
 
 
+@dataclass
+class Consistent(Objective):
+    """Cross-entropy on two draws, plus `weight` times their divergence from their mean prediction.
+
+    From "Consistency Regularization for Certified Robustness of Smoothed Classifiers": a radius grows with the
+    share of draws that agree, which cross-entropy alone hardly rewards.
+    """
+
+    weight: float
+
+    def loss(self, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+        draws = model(torch.cat([x, x])).float().log_softmax(1)
+        mean = draws.unflatten(0, (2, -1)).logsumexp(0) - math.log(2)
+        divergence = functional.kl_div(draws, torch.cat([mean, mean]), reduction="batchmean", log_target=True)
+        return functional.nll_loss(draws, torch.cat([y, y])) + self.weight * divergence
+
+
 class PixelDP(Settings):
     name: Literal["pixeldp"]
     noise: Noise
@@ -113,6 +131,7 @@ class PixelDP(Settings):
     epsilon: Annotated[float, Field(gt=0, le=1)]
     delta: Chance
     draws: PositiveInt
+    consistency: NonNegativeFloat
 
     @property
     def scale(self) -> float:
@@ -126,5 +145,5 @@ class PixelDP(Settings):
         options = {"noise": self.noise, "scale": self.scale, "layer": self.layer, "draws": self.draws}
         model = build(blueprint_of(Smoothed, network=network, **options))
         assert isinstance(model, Smoothed)
-        fit(model.single_draw, Objective())
+        fit(model.single_draw, Consistent(self.consistency) if self.consistency else Objective())
         return model.eval()

@@ -23,9 +23,9 @@ _MARKER = ".secml-report"
 
 def _pairs(ordered: Sequence[Family]) -> Iterator[tuple[Family, Family]]:
     """Each family with those that have one of its settings at the default; failing that, with the plainest."""
-    by_settings = {(frozenset(map(str, each.settings.items())), each.newest.run.tags["code"]): each for each in ordered}
+    by_settings = {(frozenset(map(str, each.settings.items())), each.code): each for each in ordered}
     for family in ordered[1:]:
-        own, code = frozenset(map(str, family.settings.items())), family.newest.run.tags["code"]
+        own, code = frozenset(map(str, family.settings.items())), family.code
         parents = [by_settings[key] for setting in sorted(own) if (key := (own - {setting}, code)) in by_settings]
         yield from ((family, parent) for parent in parents or ordered[:1])
 

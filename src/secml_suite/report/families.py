@@ -1,9 +1,10 @@
 """Runs that differ only in their seed, pooled; and paired differences between two such families."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -51,6 +52,10 @@ class Family:
     @property
     def newest(self) -> Member:
         return next(iter(self.members.values()))
+
+    @property
+    def code(self) -> str:
+        return self.newest.run.tags["code"]
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
@@ -107,13 +112,16 @@ class Section:
     data: str
     families: list[Family]
 
+    def with_code(self, code: str) -> "Section":
+        return replace(self, families=[family for family in self.families if family.code == code])
+
     def find(self, where: dict[str, Any], free: Sequence[str] = (), metric: str | None = None) -> Family | None:
         """The family that differs from the defaults by `where`, and otherwise least and only in `free` keys."""
 
         def fits(family: Family) -> bool:
             extra = set(family.settings) - set(where)
             same = all(key in family.settings and family.settings[key] == value for key, value in where.items())
-            loose = all(any(f"{key}.".startswith(f"{prefix}.") for prefix in free) for key in extra)
+            loose = all(any(fnmatchcase(key, pattern) for pattern in free) for key in extra)
             return same and loose and (metric is None or metric in family.metrics)
 
         return min(filter(fits, self.families), key=lambda family: len(family.settings), default=None)
@@ -151,9 +159,13 @@ def collect(store: Store, runs: Sequence[StoredRun]) -> tuple[list[Section], lis
 
 
 def _label(families: Sequence[Family]) -> None:
-    several_codes = len({family.newest.run.tags["code"] for family in families}) > 1
+    several_codes = len({family.code for family in families}) > 1
     for family in families:
         run = family.newest.run
         given = {"seed", "scale", *run.input_files}  # the section states these
         family.settings = {key: value for key, value in run.settings.items() if key not in given}
-        family.label = describe(family.settings) + (f" (code {run.tags['code'][:6]})" if several_codes else "")
+        family.label = describe(family.settings) + (f" (code {family.code[:6]})" if several_codes else "")
+    uses = Counter(family.label for family in families)
+    for family in families:
+        if uses[family.label] > 1:  # a default changed between them
+            family.label += f" (config {family.newest.run.tags['family'][:6]})"

@@ -44,7 +44,7 @@ class NamedSweep(Settings):
     paper_data: str | None = None
     grids: list[list[str]]
     free: list[str] = []
-    """Settings, and groups of them, in which a run may differ and still answer the claims."""
+    """Settings, or patterns such as `data.*`, in which a run may differ and still answer the claims."""
     claims: list[Claim] = []
     charts: dict[str, Chart] = {}
 

@@ -37,7 +37,9 @@ def verdict(claim: Claim, ours: Estimate | None, scale: str, data: str, paper_da
 def _answers(claim: Claim, sweep: NamedSweep, sections: Sequence[Section]) -> Iterator[list[Cell]]:
     for section in sections:
         family = section.find(claim.where, sweep.free, claim.metric)
-        other = family if claim.minus is None else section.find(claim.minus, sweep.free, claim.metric)
+        other = family
+        if family is not None and claim.minus is not None:
+            other = section.with_code(family.code).find(claim.minus, sweep.free, claim.metric)
         if family is None or other is None:
             continue
         metric = family.metrics[claim.metric]

@@ -72,19 +72,20 @@ class Supervisor:
         worker = _worker(self.threads or int(os.environ.get("SLURM_CPUS_PER_TASK", cpu_count())), self.bars)
         assert worker.stdin is not None
         assert worker.stdout is not None
-        answer = b""
+        outcome = None
         try:
             worker.stdin.write(planned + b"\n")
-            answer = worker.stdout.readline()
+            if answer := worker.stdout.readline():
+                outcome = Outcome.model_validate_json(answer)
         except BrokenPipeError:
             pass
         finally:
-            if not answer:
+            if outcome is None or outcome.status == "failed":  # a CUDA fault would fail every later job too
                 _worker.cache_clear()
                 worker.terminate()
                 worker.communicate()
-        if answer:
-            return Outcome.model_validate_json(answer)
+        if outcome:
+            return outcome
         cause = signal.strsignal(-worker.returncode) if worker.returncode < 0 else f"exit status {worker.returncode}"
         hint = ", often for lack of memory" if cause and cause.startswith("Killed") else ""
         return Outcome(status="died", detail=f"its process ended without a result ({cause}{hint})")

@@ -58,6 +58,8 @@ def _launch(planner: Planner, launcher: list[str], jobs: list[Job], sweep_size: 
             (folder / f"{number}.job.json").write_text(job.model_dump_json(), encoding="utf-8")
     config = planner.launcher_config(launcher, folder)
     kind = config.hydra.runtime.choices["hydra/launcher"]
+    if kind == "joblib" and config.hydra.launcher.n_jobs == 0:
+        raise UserError("hydra.launcher.n_jobs=0: must be a number of workers, or -1 for one a core")
     # The share of the cores follows the whole sweep's size, so that a second attempt computes as the first did.
     workers = min(effective_n_jobs(config.hydra.launcher.n_jobs), sweep_size) if kind == "joblib" else 1
     here = kind in ("basic", "joblib")
@@ -106,5 +108,8 @@ def _prepare_slurm(config: DictConfig, folder: Path, store: Store) -> None:
 
 def _wait_for_slurm(name: str) -> None:
     """The launcher gives up at the first job that Slurm kills, while the others still run."""
-    while subprocess.run(["squeue", "--me", "--noheader", "--name", name], capture_output=True, check=False).stdout:
+    while True:
+        queue = subprocess.run(["squeue", "--me", "--noheader", "--name", name], capture_output=True, check=False)
+        if queue.returncode == 0 and not queue.stdout:  # a controller that does not answer is not an empty queue
+            return
         time.sleep(10)

@@ -4,7 +4,7 @@ import os
 import re
 from urllib.parse import quote, unquote
 
-_USER_INFO = re.compile(r"(?<=://)([^:/@\s]*):(.*)@")
+_USER_INFO = re.compile(r"(?<=://)([^:/\s]*):(.*)@")
 _QUERY_SECRET = re.compile(r"(?i)[?&;](?:password|pwd|token)=([^&;]+)")
 
 

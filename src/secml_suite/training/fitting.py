@@ -69,7 +69,8 @@ class _Keeper(pl.callbacks.Checkpoint):
         self.bar.set_postfix(logged, refresh=False)
         now = time.perf_counter()
         self.history.append({"epoch": trainer.current_epoch + 1, "seconds": now - self.started, **logged})
-        if now >= self.next_save:
+        # Never the last epoch: Lightning would skip the loop on it, and with that the module's `on_train_end`.
+        if now >= self.next_save and len(self.history) != trainer.max_epochs:
             trainer.save_checkpoint(self.checkpoint)
             self.run.report(self.stage, self.history)
             self.next_save = now + (time.perf_counter() - now) / _SAVING_SHARE

@@ -54,7 +54,7 @@ def study(config: Config, run: Run) -> Results:
         augment=partial(augment, symmetries=config.augment) if config.augment else None,
     )
 
-    rows = data.test.examples.assign(predicted=robustness.predict(model, data.test, config.attack.effort))
+    rows = data.test.examples.assign(predicted=robustness.predict(model, data.test))
     rows["clean"] = rows["predicted"] == rows["label"]
     high = rows.loc[test.examples.index]
     high = high.assign(cumulants=baseline.predict(train, test) == high["label"])
@@ -95,9 +95,10 @@ def _add_papers_attacks(results: Results, model: nn.Module, every: Split, high: 
         def perturb(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
             return attack(model, x, y, SURFACE(x, "linf", steps * settings.paper_step))
 
-        stands = clean[split.examples.index].copy()
+        # Only what still stands is attacked, except in a random model, which would then have to be lucky twice.
+        stands = clean[split.examples.index] | isinstance(model, Smoothed)
         if len(split := split.where(stands)):
-            labels = robustness.predict(model, split, settings.effort, perturb, f"Attacking ({name})")
+            labels = robustness.predict(model, split, perturb, f"Attacking ({name})")
             stands[split.examples.index] = labels == split.examples["label"]
         return stands
 
@@ -117,7 +118,7 @@ def _add_transmitter(results: Results, model: nn.Module, train: Split, test: Spl
     rows = test.examples.copy()
     for db in psr_db:
         for name, attack in transmitter.attacks(model, train, 10 ** (db / 20), settings.universal_steps).items():
-            labels = robustness.predict(model, test, settings.effort, attack, f"Attacking ({name}, {db:g} dB)")
+            labels = robustness.predict(model, test, attack, f"Attacking ({name}, {db:g} dB)")
             rows[f"{name}_at_{db:g}_db"] = labels == rows["label"]
     results.tables["transmitter"] = rows
     labels_of = {"universal": "Universal", "universal_fading": "Universal, faded", "jamming": "Gaussian jamming"}

@@ -47,7 +47,7 @@ def design(model: nn.Module, train: Split, channel: Channel, size: float, steps:
     """The waveform that makes `model` err most often on training frames, over the channel's draws."""
     first = train.batch(slice(128))[0]
     with borrowed(model), progress.bar("Designing the waveform", steps) as bar:
-        victim = Victim(model, first, draws=1, votes=1, batch_size=None)
+        victim = Victim(model, first)
         waveform = torch.randn_like(first[0], requires_grad=True)
         optimizer = torch.optim.Adam([waveform], maximize=True)
         for rate in gradient.falling_steps(steps):
