@@ -22,5 +22,5 @@ attack:
     targets: ${by_scale:1,2,9}
     target_steps: ${by_scale:2,10,50}
     queries: ${by_scale:4,40,1000}
-    draws: ${by_scale:2,4,16} # of a random model, averaged in each gradient
+    draws: ${by_scale:2,4,8} # of a random model, averaged in each gradient
     votes: ${by_scale:3,8,64} # of a random model, to pick the most harmful input

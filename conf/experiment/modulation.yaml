@@ -19,14 +19,17 @@ data:
   train_frames: ${by_scale:2,90,null} # of each class and SNR; null is all of a file, or 600 simulated
   test_frames: ${by_scale:1,45,null} # likewise, or 300 simulated
   simulated_frames: 0 # further training frames from the simulator, of each class at each of these SNRs:
-  simulated_snrs_db: [10, 14, 18, 24, 30, 40]
+  simulated_snrs_db: [12, 18, 24, 30, 40, 50]
   seed: 0 # of the simulator; apart from `seed`, so that all seeds meet the same test frames
 
 high_snr_db: 10 # the headline figures count frames from this SNR up
 augment: [] # any of rotate and reverse
 
 train:
-  epochs: ${by_scale:1,4,60}
+  epochs: ${by_scale:1,5,60}
+  batch_size: ${by_scale:64,64,128}
+  learning_rate: ${by_scale:0.003,0.003,0.001}
+  weight_decay: 0.1
 
 attack:
   budgets: [0, 0.025, 0.05, 0.1, 0.2] # shares of each frame's RMS: 0.1 is a PSR of -20 dB

@@ -1,3 +1,3 @@
 _target_: secml_suite.studies.modulation.compact.Compact
 width: 64
-filters: 8
+filters: 6

@@ -26,6 +26,9 @@ MAX_JOBS = 10_000
 OmegaConf.register_new_resolver(
     "by_scale", lambda *values, _root_: values[get_args(Scale).index(_root_.scale)], replace=True
 )
+OmegaConf.register_new_resolver(
+    "with_file", lambda recorded, simulated, _root_: recorded if _root_.data.path else simulated, replace=True
+)
 
 
 class Common(Settings):

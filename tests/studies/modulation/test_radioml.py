@@ -48,6 +48,10 @@ def test_every_protocol_key_type_and_layout(tmp_path, protocol, respell):
     assert_reads(write(tmp_path / "données 1.pkl", pickle.dumps(content, protocol)))
 
 
+def test_a_text_pickle_with_windows_line_ends(tmp_path):
+    assert_reads(write(tmp_path / "a.dat", pickle.dumps(CELLS, 0).replace(b"\n", b"\r\n")))
+
+
 def test_an_archive_with_a_licence_and_macos_litter(tmp_path):
     members = {"LICENSE.TXT": b"text", "._RML.pkl": b"\0\5", "RML.pkl": pickle.dumps(CELLS)}
     assert_reads(archive(tmp_path / "RML.tar.bz2", members))

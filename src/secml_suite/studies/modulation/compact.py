@@ -52,7 +52,7 @@ class Compact(nn.Module):
         input_shape: list[int],
         num_classes: int,
         width: Annotated[int, Field(ge=8, le=1024)] = 64,
-        filters: Annotated[int, Field(ge=1, le=256)] = 8,
+        filters: Annotated[int, Field(ge=1, le=256)] = 6,
     ) -> None:
         super().__init__()
         frames = len(input_shape) == 2

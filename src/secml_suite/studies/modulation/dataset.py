@@ -152,6 +152,9 @@ def load(settings: DataSettings, device: torch.device) -> Frames:
     if settings.simulated_frames and length == simulator.FRAME:
         simulated = [each for each in classes if each in simulator.CLASSES]
         extra = _simulate(simulated, settings.simulated_snrs_db, settings.simulated_frames, settings.seed, 3)
+    if extra and recorded:
+        count = sum(map(len, extra.values()))
+        notes.append(f"Training also used {count:,} simulated frames; data.simulated_frames=0 leaves them out.")
 
     fingerprint = hashlib.sha256(repr(list(test)).encode())
     for frames in test.values():

@@ -6,6 +6,7 @@ collects the bytes, shape and type of each array and builds the array itself.
 
 import io
 import pickle
+import re
 import tarfile
 from pathlib import Path
 from typing import IO, Any
@@ -85,6 +86,8 @@ def _unpickle(stream: IO[bytes], size: int) -> Any:
     buffered = io.BufferedReader(stream, 2**20)  # type: ignore[type-var]
     if buffered.peek(23).startswith(b"version https://git-lfs"):
         raise UserError("it is a Git LFS pointer, not the data: fetch that with `git lfs pull`")
+    if re.match(rb"\(dp\d*\r\n", buffered.peek(8)):  # a text pickle that went through Windows
+        return _ArraysOnly(io.BytesIO(buffered.read().replace(b"\r\n", b"\n")), encoding="latin-1").load()
     return _ArraysOnly(buffered, encoding="latin-1").load()
 
 
