@@ -4,7 +4,7 @@ defaults:
   - _self_
 
 defense:
-  steps: ${by_scale:1,2,4}
+  steps: ${by_scale:1,2,3}
 train:
-  epochs: ${by_scale:1,${with_file:20,3},${with_file:120,30}}
+  epochs: ${by_scale:1,${with_file:18,3},${with_file:60,30}}
   averaging: 0.03

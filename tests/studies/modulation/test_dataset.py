@@ -77,6 +77,12 @@ def test_a_test_file_that_overlaps_training_is_refused(tmp_path):
     assert load(path=path, test_path=path, test_split=True).test_set == load(path=path).test_set
 
 
+def test_a_cap_on_frames_spreads_them_over_the_recording(tmp_path):
+    data = load(path=write(tmp_path / "a.pkl", "AB"), train_frames=3)
+    assert data.train.batch()[0][:3, 0, 0].tolist() == [1 + 8 * frame for frame in (2, 6, 10)]
+    assert "data.train_frames=null" in data.notes[0]
+
+
 def test_unknown_class_to_exclude():
     with pytest.raises(UserError, match="names SSB, but the classes are 8PSK, AM-DSB"):
         load(exclude=["SSB"])

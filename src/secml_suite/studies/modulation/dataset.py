@@ -101,10 +101,13 @@ def _without(cells: Cells, names: set[str] | list[str]) -> Cells:
     return {key: frames for key, frames in cells.items() if key[0] not in names and len(frames)}
 
 
-def _first(cells: Cells, count: int | None, key: str, notes: list[str]) -> Cells:
-    if count and any(len(frames) > count for frames in cells.values()):
-        notes.append(f"Only {count} frames of each class and SNR were used; data.{key}=null uses all.")
-    return {cell: frames[:count] for cell, frames in cells.items()}
+def _thinned(cells: Cells, count: int | None, key: str, notes: list[str]) -> Cells:
+    """At most `count` frames a cell, spread evenly, since a recording's start is not typical of it."""
+    if count is None or all(len(frames) <= count for frames in cells.values()):
+        return cells
+    notes.append(f"Only {count} frames of each class and SNR were used; data.{key}=null uses all.")
+    middles = (np.arange(count) + 0.5) / count
+    return {cell: frames[np.unique((middles * len(frames)).astype(int))] for cell, frames in cells.items()}
 
 
 def load(settings: DataSettings, device: torch.device) -> Frames:
@@ -121,8 +124,8 @@ def load(settings: DataSettings, device: torch.device) -> Frames:
     name = _name(settings.path, recorded)
     if recorded:
         train, validation, test = split_cells(_without(recorded, settings.exclude))
-        train = _first(train, settings.train_frames, "train_frames", notes)
-        validation = _first(validation, settings.test_frames, "test_frames", [])
+        train = _thinned(train, settings.train_frames, "train_frames", notes)
+        validation = _thinned(validation, settings.test_frames, "test_frames", [])
     else:
         test_frames = settings.test_frames or _PAPER_FRAMES[2]
         sizes = settings.train_frames or _PAPER_FRAMES[0], max(test_frames // 3, 1), test_frames
@@ -146,7 +149,7 @@ def load(settings: DataSettings, device: torch.device) -> Frames:
             raise UserError(
                 "data.test_path shares samples with the training data: use other data or data.test_split=true"
             )
-    test = _first(test, settings.test_frames, "test_frames", notes)
+    test = _thinned(test, settings.test_frames, "test_frames", notes)
 
     extra: Cells = {}
     if settings.simulated_frames and length == simulator.FRAME:
