@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -67,8 +68,11 @@ def _code_digest(top_module: str) -> str:
 @cache
 def versions() -> dict[str, str]:
     required = (re.split(r"[^\w-]", line)[0] for line in metadata.requires("secml-suite") or [] if "extra" not in line)
-    python = ".".join(map(str, sys.version_info[:3]))
-    return {"python": python} | {name: metadata.version(name) for name in ("secml-suite", *required)}
+    found = {"python": ".".join(map(str, sys.version_info[:3]))}
+    for name in ("secml-suite", *required):
+        with suppress(metadata.PackageNotFoundError):  # an editable install's list can be out of date
+            found[name] = metadata.version(name)
+    return found
 
 
 @cache
