@@ -4,6 +4,7 @@ from secml_suite.errors import UserError
 from secml_suite.report import named_sweeps
 from secml_suite.runner import commands
 from secml_suite.runner.plan import planner
+from secml_suite.settings import bundled
 
 
 def plan(*texts):
@@ -59,6 +60,11 @@ def test_the_name_says_only_what_differs():
     texts = ["experiment=modulation", "model=vtcnn2", "seed=0", "store=x", "defense=pixeldp", "defense.noise=gaussian"]
     (job,) = plan(*texts, "scale=paper", "attack.norm=linf")
     assert job.name == "modulation defense=pixeldp scale=paper attack.norm=linf"
+
+
+def test_the_demos_glob_finds_each_experiment():
+    found = {job.experiment for job in plan("experiment=glob(*)")}
+    assert found == {file.stem for file in (bundled("conf") / "experiment").iterdir()}
 
 
 def test_sweeps_expand_and_paths_need_no_quotes():

@@ -91,7 +91,7 @@ class Planner:
             spellings.append(f"{key}={','.join(map(_quoted, value.split(',')))}")
         for spelling in spellings:
             try:
-                override = self.parser.parse_override(spelling)
+                override = self.parser.parse_overrides([spelling])[0]
             except HydraException:
                 continue
             if equals or override.is_delete():

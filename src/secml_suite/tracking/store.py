@@ -26,6 +26,8 @@ from secml_suite.tracking.backend import FORMAT_TAG
 from secml_suite.tracking.secrets import redact
 
 _OURS = f"tags.`{FORMAT_TAG}` != ''"
+# Without its kind, MLflow's UI opens an experiment on the pages for language models, which hide the runs.
+_EXPERIMENT_TAGS = {FORMAT_TAG: str(FORMAT), "mlflow.experimentKind": "custom_model_development"}
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,7 @@ class Store:
         while True:
             if (found := self.client.get_experiment_by_name(candidate)) is None:
                 try:
-                    return self.client.create_experiment(candidate, location, {FORMAT_TAG: str(FORMAT)})
+                    return self.client.create_experiment(candidate, location, _EXPERIMENT_TAGS)
                 except MlflowException:  # another worker may have made it just now
                     if (found := self.client.get_experiment_by_name(candidate)) is None:
                         raise

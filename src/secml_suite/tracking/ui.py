@@ -23,6 +23,8 @@ def serve(folder: Path, port: int) -> NoReturn:
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": store.uri,  # not an argument, where others could read its password
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker: 0.5 GB instead of 3.3
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
+        "PYTHONWARNINGS": "ignore",
     }
     artifacts = (store.folder / "artifacts").as_uri()
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level error"]
