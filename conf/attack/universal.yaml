@@ -1,2 +1,2 @@
 name: universal
-psr_db: [-20, -15, -10, -5, 0]
+budgets: [0.1, 0.178, 0.316, 0.562, 1.0] # PSRs from -20 to 0 dB

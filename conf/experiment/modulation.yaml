@@ -5,8 +5,8 @@ defaults:
   - /model: vtcnn2
   - /representation: iq
   - /defense: none
-  - /attack: audit
   - _self_
+  - /attack: audit
   - optional /recipe/modulation: ${model}_${defense}
 
 _target_: secml_suite.studies.modulation.study.study

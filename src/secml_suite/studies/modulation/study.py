@@ -113,7 +113,7 @@ def _add_papers_attacks(results: Results, model: nn.Module, every: Split, high: 
 
 
 def _add_transmitter(results: Results, model: nn.Module, train: Split, test: Split, settings: Attack) -> None:
-    given = settings.psr_db or [round(20 * np.log10(size), 6) for size in settings.budgets if size > 0]
+    given = settings.psr_db or [round(20 * np.log10(size), 1) for size in settings.budgets if size > 0]
     psr_db = sorted({*given, TRANSMITTER_PSR_DB})
     rows = test.examples.copy()
     for db in psr_db:
