@@ -155,7 +155,7 @@ def add_attack(
     label = "Worst case" if settings.name == "audit" else settings.name.upper()
     norm = _NORM_NAMES[settings.norm]
     results.summary.figures["accuracy_vs_budget"] = Plot(
-        title="Accuracy against budget",
+        title=f"Accuracy against budget, on {len(rows):,} examples",
         xlabel=f"{norm} budget (PSR, dB)" if settings.psr_db else f"{norm} budget ({surface.unit})",
         ylabel="Accuracy",
         series=[Series.of(label, shown, [estimate(rows, column) for column in columns])],

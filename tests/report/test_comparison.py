@@ -109,6 +109,11 @@ def test_verdicts(changes, ours, scale, data, expected):
     assert scorecard.verdict(claim, Estimate(*ours), scale, data, "theirs")[0] == expected
 
 
+def test_a_gain_that_holds_but_is_smaller_than_the_papers_says_so():
+    claim = Claim(says="", metric="", paper=0.22, holds_from=0)
+    assert "below the paper's" in scorecard.verdict(claim, Estimate(0.04, 0.01, 0.08), "quick", "", None)[1]
+
+
 def test_a_damaged_run_is_named_and_the_rest_reported(store):
     toy(store)
     toy(store, "seed=1")

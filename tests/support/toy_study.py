@@ -92,7 +92,9 @@ def study(config: Config, run) -> Results:
     with torch.no_grad():
         logits, noisy = model(x), model(x + config.attack.budget * torch.randn_like(x))
     rows = data.test.examples.assign(
-        clean=(logits.argmax(1) == y).cpu(), noisy=(noisy.argmax(1) == y).cpu(), margin=logits.diff()[:, 0].cpu()
+        clean=(logits.argmax(1) == y).cpu().numpy(),
+        noisy=(noisy.argmax(1) == y).cpu().numpy(),
+        margin=logits.diff()[:, 0].cpu().numpy(),
     )
     classes = (config.label, "other")
     summary = Summary(data=config.path.name if config.path else "blobs", test_set=str(config.shift))

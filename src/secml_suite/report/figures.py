@@ -19,7 +19,7 @@ _OKABE_ITO = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", 
 _MARKERS = "osD^vP<X"
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
-    "axes.titlesize": 9.5,
+    "figure.titlesize": 9.5,
     "legend.fontsize": 8,
     "legend.frameon": False,
     "axes.spines.top": False,
@@ -70,7 +70,7 @@ def _dots(canvas: Canvas, axes: Axes, dots: Dots) -> None:
         rows = np.array(series.x) + 0.7 * ((place + 0.5) / len(dots.series) - 0.5)
         handles += axes.plot(series.y, rows, _MARKERS[place % 8], color=_OKABE_ITO[place % 8], ms=4)
         axes.hlines(rows, series.low or series.y, series.high or series.y, color=_OKABE_ITO[place % 8], lw=1.2)
-    axes.set_yticks(range(len(dots.rows)), [textwrap.fill(_short(row, 72), 26) for row in dots.rows], fontsize=8)
+    axes.set_yticks(range(len(dots.rows)), [textwrap.fill(_short(row, 72), 30) for row in dots.rows], fontsize=8)
     axes.set(xlabel=dots.xlabel, ylim=(len(dots.rows) - 0.5, -0.5))
     axes.grid(axis="x")
     if dots.fraction:
@@ -101,7 +101,7 @@ def write(figure: Figure, stem: Path) -> str:
         warnings.simplefilter("ignore", UserWarning)  # such as a glyph that the font lacks
         canvas = Canvas(figsize=(4.6, 3.1), layout="constrained")
         axes = canvas.add_subplot()
-        axes.set_title(textwrap.fill(figure.title, 56))
+        canvas.suptitle(textwrap.fill(figure.title, 60))
         match figure:
             case Plot():
                 _plot(canvas, axes, figure)

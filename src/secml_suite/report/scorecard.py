@@ -30,7 +30,8 @@ def verdict(claim: Claim, ours: Estimate | None, scale: str, data: str, paper_da
         )
     if least <= ours.low and ours.high <= most:
         edges = [f"{word} {edge:g}" for word, edge in (("above", least), ("below", most)) if math.isfinite(edge)]
-        return "holds", f"the interval is {' and '.join(edges)}"
+        smaller = ", but below the paper's figure" if ours.high < claim.paper else ""
+        return "holds", f"the interval is {' and '.join(edges)}{smaller}"
     return ("not comparable", f"the interval includes {least if ours.low < least else most:g}: too wide to tell")
 
 
