@@ -7,6 +7,7 @@ train:
   learning_rate: 0.001 # the peak
   weight_decay: 0.0
   averaging: 0.0 # keep a running average of the weights over about this share of the run
+  keep: best # the weights of the best epoch on the validation split, or of the last
   precision: auto # auto: bfloat16 where the hardware has it; or float32
 
 attack:

@@ -38,12 +38,21 @@ def store(_empty_store, tmp_path):
     return Path(shutil.copytree(_empty_store, tmp_path / "store"))
 
 
+def _real_data(name):
+    folder = Path(os.environ.get("SECML_SUITE_DATA", "/nowhere")) / name
+    if not folder.is_dir():
+        pytest.skip(f"SECML_SUITE_DATA does not name a folder with {name}/")
+    return folder
+
+
 @pytest.fixture
 def radioml_folder():
-    folder = Path(os.environ.get("SECML_SUITE_DATA", "/nowhere")) / "radioml"
-    if not folder.is_dir():
-        pytest.skip("SECML_SUITE_DATA does not name a folder with radioml/")
-    return folder
+    return _real_data("radioml")
+
+
+@pytest.fixture
+def powder_folder():
+    return _real_data("powder")
 
 
 @pytest.fixture

@@ -50,6 +50,22 @@ class UnitRMS(nn.Module):
         return (flat * (math.sqrt(flat.shape[1]) / norm)).view_as(x)
 
 
+class Standardize(nn.Module):
+    """A fixed shift and scale for each channel, the first axis after the batch."""
+
+    centres: Tensor
+    scales: Tensor
+
+    def __init__(self, centres: list[float], scales: list[float]) -> None:
+        super().__init__()
+        self.register_buffer("centres", torch.tensor(centres), persistent=False)
+        self.register_buffer("scales", torch.tensor(scales), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        shape = -1, *[1] * (x.ndim - 2)
+        return torch.addcmul((-self.centres / self.scales).view(shape), x, self.scales.reciprocal().view(shape))
+
+
 _BITS = ((torch.arange(256)[:, None] >> torch.arange(8)) & 1).float()
 
 

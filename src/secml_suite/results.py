@@ -24,6 +24,21 @@ def estimate(rows: pd.DataFrame, column: str) -> stats.Estimate:
     return stats.mean(rows[column], rows.get("group"), rows.get("stratum"))
 
 
+def _ranked(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    """`rows` with each one's `influence` (DeLong): values whose mean is the AUC, and whose spread gives its error."""
+    positive, by_class = rows["label"] == 1, rows.groupby("label")[column]
+    size = by_class.transform("size")
+    below = (rows[column].rank() - by_class.rank()) / (len(rows) - size)  # the share of the other class
+    placement = below.where(positive, 1 - below)
+    area = placement[positive].mean()
+    return rows.assign(influence=area + (placement - area) * len(rows) / size)
+
+
+def auc(rows: pd.DataFrame, column: str) -> stats.Estimate:
+    """The area under the ROC curve of a score, for the rows whose `label` is 1 against those where it is 0."""
+    return stats.Estimate(*np.clip(estimate(_ranked(rows, column), "influence"), 0, 1).tolist())
+
+
 class Stored(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
@@ -71,6 +86,7 @@ class Plot(Stored):
     ylabel: str
     series: list[Series]
     fraction: bool = True
+    logarithmic: bool = False
 
 
 class Confusion(Stored):
@@ -97,7 +113,60 @@ class Dots(Stored):
     fraction: bool = True
 
 
-Figure = Plot | Confusion | Dots
+class Heatmap(Stored):
+    """`values` has a row for each of `rows`, from the bottom up. NaN is left blank."""
+
+    kind: Literal["heatmap"] = "heatmap"
+    title: str
+    label: str
+    xlabel: str
+    ylabel: str
+    rows: list[str]
+    columns: list[str]
+    values: list[list[float]]
+
+    @classmethod
+    def of(cls, title: str, label: str, y: tuple[str, list[str]], x: tuple[str, list[str]], values: ArrayLike) -> Self:
+        """Each axis is its label and its ticks."""
+        table = np.asarray(values, float).tolist()
+        return cls(title=title, label=label, xlabel=x[0], ylabel=y[0], rows=y[1], columns=x[1], values=table)
+
+
+class Marks(Stored):
+    """Places of one sort: markers, or boxes with `texts`, or circles of a `radius`."""
+
+    label: str
+    x: list[float]
+    y: list[float]
+    texts: list[str] = []
+    radius: float | None = None
+
+
+class Arrow(Stored):
+    start: tuple[float, float]
+    end: tuple[float, float]
+    weight: float = 1.0
+    text: str = ""
+
+
+class Drawing(Stored):
+    """A map, to scale and without axes."""
+
+    kind: Literal["drawing"] = "drawing"
+    title: str
+    marks: list[Marks]
+    arrows: list[Arrow] = []
+
+
+class Text(Stored):
+    """A diagram in characters of equal width."""
+
+    kind: Literal["text"] = "text"
+    title: str
+    text: str
+
+
+Figure = Plot | Confusion | Dots | Heatmap | Drawing | Text
 
 
 class Summary(Stored):
@@ -113,11 +182,11 @@ class Summary(Stored):
     notes: list[str] = []
 
     def remarks(self) -> list[str]:
-        """The notes, and a line for each metric that its simple baseline beats."""
+        """The notes, and a line for each metric that its simple baseline beats in the digits shown."""
         beaten = [
             f"The simple baseline wins: {metric.baseline} is above {name}."
             for name, metric in self.metrics.items()
-            if metric.baseline in self.metrics and self.metrics[metric.baseline].value > metric.value
+            if metric.baseline in self.metrics and self.metrics[metric.baseline].value > metric.value + 5e-4
         ]
         return [*beaten, *self.notes]
 
@@ -131,15 +200,19 @@ class Results:
     scores: dict[str, pd.DataFrame] = field(default_factory=dict)
     """For each metric that is a mean: the `value`, `group` and `stratum` of each `example`."""
 
+    def add(self, name: str, found: stats.Estimate | float, *, fraction: bool = False, **yardsticks: Any) -> None:
+        """A metric with an interval of its own, or an exact one."""
+        value, low, high = map(float, found if isinstance(found, tuple) else (found,) * 3)
+        self.summary.metrics[name] = Metric(value=value, low=low, high=high, fraction=fraction, **yardsticks)
+
+    def add_auc(self, name: str, rows: pd.DataFrame, column: str, **yardsticks: str) -> None:
+        self.add_mean(name, _ranked(rows, column), "influence")
+        self.add(name, auc(rows, column), fraction=True, examples=len(rows), **yardsticks)
+
     def add_mean(self, name: str, rows: pd.DataFrame, column: str, **yardsticks: str) -> None:
         """A metric that is the mean of a column. The index of `rows` says which example each is."""
-        self.summary.metrics[name] = Metric(
-            **estimate(rows, column)._asdict(),
-            examples=len(rows),
-            fraction=pd.api.types.is_bool_dtype(rows[column]),
-            baseline=yardsticks.get("baseline"),
-            limit=yardsticks.get("limit"),
-        )
+        fraction = pd.api.types.is_bool_dtype(rows[column])
+        self.add(name, estimate(rows, column), examples=len(rows), fraction=fraction, **yardsticks)
         example = rows.index.to_numpy()
         self.scores[name] = pd.DataFrame(
             {

@@ -18,6 +18,7 @@ from secml_suite.attacks.victim import Victim, borrowed
 from secml_suite.blueprint import Blueprint, ModelConfig, blueprint_of, build, sized
 from secml_suite.data import Dataset, Split
 from secml_suite.defenses import Defense
+from secml_suite.defenses.base import Fit
 from secml_suite.defenses.pixeldp import Smoothed
 from secml_suite.network import Network
 from secml_suite.results import Plot, Results, Series, estimate
@@ -74,8 +75,6 @@ def train(
     augment: Augment | None = None,
 ) -> nn.Module:
     """The configured model, trained with the configured defence."""
-    from secml_suite.training.classifier import Classifier  # late, so that checking a config needs no Lightning
-
     shape = data.input_shape
     if representation is not None:
         shape = list(build(representation)(torch.zeros(1, *shape)).shape[1:])
@@ -83,11 +82,24 @@ def train(
     network = blueprint_of(
         Network, body=body, input_shape=data.input_shape, scaler=scaler, representation=representation
     )
+    return config.defense.train(network, _fit(config, run, data, augment), surface).to(run.device).eval()
+
+
+def train_further(
+    config: ClassifierSettings, run: Run, data: Dataset, surface: Surface, model: nn.Module, stage: str
+) -> None:
+    """Goes on training, in place and with the defence's own loss, a model that `train` returned."""
+    trained = model.single_draw if isinstance(model, Smoothed) else model
+    _fit(config, run, data, None)(trained, config.defense.objective(surface), stage)
+
+
+def _fit(config: ClassifierSettings, run: Run, data: Dataset, augment: Augment | None) -> Fit:
+    from secml_suite.training.classifier import Classifier  # late, so that checking a config needs no Lightning
 
     def fit(model: nn.Module, objective: Objective, stage: str = "train") -> None:
         run.fit(Classifier(model, data, config.train, objective, augment), config.train.epochs, stage)
 
-    return config.defense.train(network, fit, surface).to(run.device).eval()
+    return fit
 
 
 def predict(
@@ -164,36 +176,48 @@ def add_attack(
 
 
 def add_certificates(
-    results: Results, model: Smoothed, split: Split, settings: AttackSettings, headline_psr_db: float
+    results: Results, model: Smoothed, split: Split, settings: AttackSettings, surface: Surface, headline: float
 ) -> None:
-    """Adds each example's radius, the certified-accuracy curve and `accuracy/certified`, behind a unit-RMS scaler."""
+    """Adds each example's radius, the certified-accuracy curve, and `accuracy/certified` at the radius `headline`.
+
+    Radii are in L2 and in the unit of the surface's budgets.
+    """
     split = split.subsample(settings.examples)
     tables = []
 
     def certify(x: Tensor, y: Tensor) -> Tensor:
-        tables.append(model.certify(x, settings.certificate_draws))
+        table = model.certify(x, settings.certificate_draws)
+        unit = surface(x, "l2", 1.0).budget.clamp_min(1e-30).cpu().numpy()
+        for column in ("radius", "radius_pixeldp"):
+            table[f"budget_{column}"] = model.input_radius(x, table[column].to_numpy(), surface.mask) / unit
+        tables.append(table)
         return y
 
     with hardware.private_randomness("certify", torch.initial_seed()):
         split.map(certify, 32, "Certifying")
     rows = split.examples.join(pd.concat(tables).set_axis(split.examples.index))
     correct = rows["predicted"] == rows["label"]
-    psr_db = range(-70 if model.single_draw.noise == "laplace" else -45, -9)
+    gaussian = model.single_draw.noise == "gaussian"
+    steps_db = np.arange(-20 if gaussian else -45, 16) + round(20 * np.log10(headline))
+    sizes = 10 ** (steps_db / 20) if surface.relative else np.linspace(0, 4 * headline, 41)[1:]
 
-    def certified(column: str, db: float) -> pd.DataFrame:
-        return rows.assign(certified=correct & (rows[column] >= 10 ** (db / 20)))
+    def certified(column: str, size: float) -> pd.DataFrame:
+        return rows.assign(certified=correct & (rows[column] >= size))
 
-    curves = {"PixelDP's radius": "relative_radius_pixeldp"}
-    if model.single_draw.noise == "gaussian":
-        curves = {"Cohen's radius": "relative_radius"} | curves
+    curves = ({"Cohen's radius": "budget_radius"} if gaussian else {}) | {"PixelDP's radius": "budget_radius_pixeldp"}
     results.tables["certificates"] = rows
-    results.add_mean("accuracy/certified", certified("relative_radius", headline_psr_db), "certified")
+    results.add_mean("accuracy/certified", certified("budget_radius", headline), "certified")
     results.summary.figures["certified_accuracy"] = Plot(
         title="Certified accuracy",
-        xlabel="Certified L2 radius (PSR, dB)",
+        xlabel=f"Certified L2 radius ({'PSR, dB' if surface.relative else surface.unit})",
         ylabel="Accuracy",
         series=[
-            Series.of(label, psr_db, [estimate(certified(column, db), "certified") for db in psr_db], style="line")
+            Series.of(
+                label,
+                steps_db if surface.relative else sizes,
+                [estimate(certified(column, size), "certified") for size in sizes],
+                style="line",
+            )
             for label, column in curves.items()
         ],
     )

@@ -49,17 +49,24 @@ def _effective_size(
 
 
 def mean(values: ArrayLike, groups: ArrayLike | None = None, strata: ArrayLike | None = None) -> Estimate:
-    """The mean with Wilson's interval for 0/1 values, else Student's. Examples may correlate within a group."""
+    """The mean with Wilson's interval for booleans, else Student's. Examples may correlate within a group."""
     x = np.asarray(values, dtype=np.float64)
     p = float(x.mean())
     n, degrees = _effective_size(x, groups, strata)
-    if np.isin(x, (0, 1)).all():
+    if np.asarray(values).dtype == bool:
         z = Z if degrees is None else _t(degrees)
         centre = (p + z**2 / (2 * n)) / (1 + z**2 / n)
         half = z * (p * (1 - p) / n + z**2 / (4 * n**2)) ** 0.5 / (1 + z**2 / n)
         return Estimate(p, min(p, max(centre - half, 0.0)), max(p, min(centre + half, 1.0)))
     half = _t(degrees or len(x) - 1) * float(x.std(ddof=1)) / n**0.5 if len(x) > 1 else 0.0
     return Estimate(p, p - half, p + half)
+
+
+def median(values: ArrayLike) -> Estimate:
+    """The median between two order statistics. Five values or fewer give their range, which covers less than 95%."""
+    x = np.sort(np.asarray(values, dtype=np.float64))
+    rank = max(int((special.bdtr(np.arange(len(x)), len(x), 0.5) <= 0.025).sum()) - 1, 0)
+    return Estimate(float(np.median(x)), float(x[rank]), float(x[-1 - rank]))
 
 
 def _seed_spread(values: ArrayLike) -> float:

@@ -6,7 +6,7 @@ import pytest
 from helpers import toy
 
 from secml_suite.errors import UserError
-from secml_suite.report import comparison, export, named_sweeps, scorecard
+from secml_suite.report import charts, comparison, export, families, named_sweeps, scorecard
 from secml_suite.report.named_sweeps import Chart, Claim, NamedSweep
 from secml_suite.stats import Estimate
 from secml_suite.tracking.store import Store
@@ -127,3 +127,14 @@ def test_a_report_replaces_no_ones_own_files(store, tmp_path):
     (tmp_path / "figures").mkdir()
     with pytest.raises(UserError, match="would replace"):
         comparison.write(Store(store), tmp_path)
+
+
+def test_a_chart_draws_a_curve_for_each_value_of_a_setting(store):
+    for label, shift in [("x", 1), ("x", 2), ("y", 2), ("y", 3), ("y", 4)]:
+        toy(store, f"label={label}", f"shift={shift}", "epochs=1")
+    opened = Store(store)
+    (section,), _ = families.collect(opened, list(opened.runs()))
+    among = [family.settings for family in section.families]
+    chart = Chart(title="", metrics=["accuracy/clean", "margin"], x="shift", by="label", among=among)
+    curves = {series.label: series.x for series in charts.declared(chart, section, []).series}
+    assert curves == {"x": [1, 2], "y": [2, 3, 4], "margin": [2, 3, 4]}

@@ -54,5 +54,5 @@ def test_reproduce_lists_and_runs_a_sweep_then_scores_its_claims(store, capsys):
     assert commands.reproduce([], store) == 0
     assert "modulation_defenses" in capsys.readouterr().out
     assert commands.reproduce(["modulation_defenses", "scale=smoke", "representation=iq", "defense=none"], store) == 0
-    scorecard = (store / "report/tables/scorecard_1.csv").read_text()
+    scorecard = "".join(file.read_text() for file in (store / "report/tables").glob("scorecard_*.csv"))
     assert all(verdict in scorecard for verdict in ("calibrated", "no meaningful numbers", "not run"))

@@ -17,6 +17,7 @@ def plan(*texts):
     [
         ("experiment=modulaton", "experiment=modulaton is unknown: it accepts .*modulation"),
         ("model=resnet", "model=resnet is unknown: it accepts compact, vtcnn2"),
+        ("model=ann", "model=ann is unknown: it accepts compact, vtcnn2"),
         ("scale=huge", "it accepts smoke, quick, paper"),
         ("data.pth=x", "unknown key data.pth: data accepts path, test_path"),
         ("epochs=3", "unknown key epochs: this experiment accepts .*train"),

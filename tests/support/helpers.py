@@ -7,8 +7,14 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from secml_suite import blueprint, hardware
 from secml_suite.runner import commands
+from secml_suite.runner.plan import planner
 from secml_suite.tracking.store import Store
+from secml_suite.training.run import Run
 
 SUPPORT = Path(__file__).parent
 ROOT = SUPPORT.parents[1]
@@ -17,6 +23,29 @@ ROOT = SUPPORT.parents[1]
 def toy(store, *overrides, multirun=False):
     words = ["experiment=toy", f"store='{store}'", *overrides]
     return commands.run(words, multirun=multirun, config_dir=SUPPORT / "conf", show=False)
+
+
+def configured(*texts):
+    """A study's function and its checked config."""
+    with planner() as plans:
+        return plans.job([plans.parse(text) for text in texts]).study()
+
+
+def run_study(folder, *texts, seed=0):
+    """Its results, without a store."""
+    study, config = configured(*texts)
+    hardware.seed_everything(seed)
+    with hardware.repeatable():
+        return study(config, Run(seed, folder, folder))
+
+
+def values(results):
+    return {name: metric.value for name, metric in results.summary.metrics.items()}
+
+
+def reloaded(results, folder):
+    blueprint.save(results.model, results.classes, folder)
+    return blueprint.load(folder / "model.json", folder / "model.safetensors")
 
 
 def toy_command(store, *words):
@@ -70,3 +99,13 @@ def numbers(folder):
         )
         for run in store.runs("status = 'FINISHED'")
     )
+
+
+def sensing_reports(times=150):
+    """Three transmitters at eight receivers. After the first third, every fifth claim comes from elsewhere."""
+    rng = np.random.default_rng(0)
+    time, transmitter, receiver = np.indices((times, 3, 8)).reshape(3, -1)
+    label = ((time > times // 3) & (time % 5 == 0)) * 1
+    db = rng.normal(-80, 8, (2, 3, 8))[label, transmitter, receiver] + rng.normal(0, 1.5, len(time))
+    names = {"transmitter": np.array(["A", "=B", "Cé"])[transmitter], "receiver": [f"rx{n}" for n in receiver]}
+    return pd.DataFrame({"time": time, **names, "db": db.round(2), "label": label})

@@ -65,7 +65,7 @@ def blobs(shift, device="cpu"):
 
 def recipe(epochs, **changes):
     values = {"batch_size": 20, "optimizer": "adam", "learning_rate": 0.02, "weight_decay": 0.01}
-    return Recipe(**{"epochs": epochs, "averaging": 0.1, "precision": "auto"} | values | changes)
+    return Recipe(**{"epochs": epochs, "averaging": 0.1, "keep": "best", "precision": "auto"} | values | changes)
 
 
 def study(config: Config, run) -> Results:

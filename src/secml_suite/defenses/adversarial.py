@@ -25,9 +25,12 @@ class AdversarialTraining(Settings):
     loss: Literal["cross_entropy", "trades"]
     clean_share: Fraction
 
+    def objective(self, reach: Reach) -> Objective:
+        return Saddle(self, reach)
+
     def train(self, network: Blueprint, fit: Fit, reach: Reach) -> nn.Module:
         model = build(network)
-        fit(model, Saddle(self, reach))
+        fit(model, self.objective(reach))
         return model
 
 

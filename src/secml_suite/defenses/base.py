@@ -23,7 +23,10 @@ class Reach(Protocol):
 class Undefended(Settings):
     name: Literal["none"]
 
+    def objective(self, reach: Reach) -> Objective:
+        return Objective()
+
     def train(self, network: Blueprint, fit: Fit, reach: Reach) -> nn.Module:
         model = build(network)
-        fit(model, Objective())
+        fit(model, self.objective(reach))
         return model

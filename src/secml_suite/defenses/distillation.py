@@ -32,8 +32,11 @@ class Distillation(Settings):
     name: Literal["distillation"]
     temperature: Annotated[float, Field(ge=1)]
 
+    def objective(self, reach: Reach) -> Objective:
+        return Tempered(self.temperature)
+
     def train(self, network: Blueprint, fit: Fit, reach: Reach) -> nn.Module:
         teacher, student = build(network), build(network)
-        fit(teacher, Tempered(self.temperature), "teacher")
+        fit(teacher, self.objective(reach), "teacher")
         fit(student, Tempered(self.temperature, teacher), "student")
         return student

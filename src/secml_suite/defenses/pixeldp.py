@@ -6,15 +6,18 @@ from typing import Annotated, Literal
 
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from secml_suite import hardware
+from secml_suite.attacks.threat import Threat
 from secml_suite.blueprint import Blueprint, blueprint_of, build
 from secml_suite.defenses import certificates, sensitivity
 from secml_suite.defenses.base import Fit, Reach
-from secml_suite.network import Network, UnitRMS
+from secml_suite.errors import UserError
+from secml_suite.network import Network, Standardize, UnitRMS
 from secml_suite.settings import Settings
 from secml_suite.training.recipe import Objective
 
@@ -98,11 +101,25 @@ class Smoothed(nn.Module):
             {"predicted": votes.argmax(1), "norm": noisy.norm, "radius": radius, "radius_pixeldp": papers}
         )
         if isinstance(noisy.network.scaler, UnitRMS):
-            size = x[0].numel()
-            to_l2 = 1.0 if gaussian else size**-0.5
-            table["relative_radius"] = certificates.before_scaling(radius * to_l2, size)
-            table["relative_radius_pixeldp"] = certificates.before_scaling(papers * to_l2, size)
+            lengths = Threat.around(x, "l2", relative=True).budget.clamp_min(1e-30).cpu().numpy()
+            for column in ("radius", "radius_pixeldp"):
+                table[f"relative_{column}"] = self.input_radius(x, table[column].to_numpy()) / lengths
         return table
+
+    def input_radius(self, x: Tensor, radius: NDArray, mask: Tensor | None = None) -> NDArray:
+        """A radius of `certify`, in L2 around the raw input `x`, of which only the values in `mask` may change."""
+        scaler = self.single_draw.network.scaler
+        changing = (torch.ones(()) if mask is None else mask).to(x.device, torch.bool).expand(x.shape[1:])
+        if self.single_draw.noise == "laplace":
+            radius = radius / float(changing.sum()) ** 0.5
+        if isinstance(scaler, UnitRMS):
+            lengths = torch.linalg.vector_norm(x.flatten(1), dim=1, dtype=torch.float64).cpu().numpy()
+            return certificates.before_scaling(radius, x[0].numel()) * lengths
+        if isinstance(scaler, Standardize):
+            return radius * float(scaler.scales[changing.reshape(len(changing), -1).any(1)].min())
+        if isinstance(scaler, nn.Identity):
+            return radius
+        raise UserError(f"a radius cannot be carried back through {type(scaler).__name__}")
 
 
 @dataclass
@@ -141,9 +158,12 @@ class PixelDP(Settings):
         factor = math.sqrt(2 * math.log(1.25 / self.delta)) if self.noise == "gaussian" else 1.0
         return self.design_radius * factor / self.epsilon
 
+    def objective(self, reach: Reach) -> Objective:
+        return Consistent(self.consistency) if self.consistency else Objective()
+
     def train(self, network: Blueprint, fit: Fit, reach: Reach) -> nn.Module:
         options = {"noise": self.noise, "scale": self.scale, "layer": self.layer, "draws": self.draws}
         model = build(blueprint_of(Smoothed, network=network, **options))
         assert isinstance(model, Smoothed)
-        fit(model.single_draw, Consistent(self.consistency) if self.consistency else Objective())
+        fit(model.single_draw, self.objective(reach))
         return model.eval()

@@ -38,6 +38,20 @@ def _metrics(title: str, families: Sequence[Family], names: Sequence[str], x: st
     return Dots(title=title, xlabel=measure, rows=[each.label for each in families], series=series, fraction=fraction)
 
 
+def _curves(chart: Chart, families: Sequence[Family]) -> Figure | None:
+    """The first metric for each value of the setting `by`; then the other metrics, from the fullest such curve."""
+    alike: dict[str, list[Family]] = defaultdict(list)
+    for family in families:
+        if (params := family.newest.run.params).get(chart.x or "") not in ("None", "null"):
+            alike[params[chart.by or ""]].append(family)
+    parts = [(label, own, chart.metrics[:1]) for label, own in alike.items()]
+    parts.append(("", max(alike.values(), key=len, default=[]), chart.metrics[1:]))
+    drawn = [(label, _metrics(chart.title, own, names, chart.x, chart.xlabel or "")) for label, own, names in parts]
+    plots = [(label, plot) for label, plot in drawn if isinstance(plot, Plot)]
+    series = [each.model_copy(update={"label": label or each.label}) for label, plot in plots for each in plot.series]
+    return plots[0][1].model_copy(update={"series": series}) if any(len(each.x) > 1 for each in series) else None
+
+
 def _overlay(chart: Chart, families: Sequence[Family]) -> Figure | None:
     plots = [(family, plot) for family in families if isinstance(plot := family.figure(chart.figure or ""), Plot)]
     plots = [(family, plot) for family, plot in plots if plot.xlabel == plots[0][1].xlabel]
@@ -53,7 +67,8 @@ def _overlay(chart: Chart, families: Sequence[Family]) -> Figure | None:
 def declared(chart: Chart, section: Section, free: Sequence[str]) -> Figure | None:
     """None until the store holds two of the chart's configurations."""
     if chart.among is None:
-        families = [family for family in section.families if set(family.settings) <= {chart.x}]
+        varied = (family for family in section.families if set(family.settings) <= {chart.x, chart.by})
+        families = list({describe(family.settings): family for family in reversed(list(varied))}.values())  # the newest
     else:
         wanted = chart.metrics[0] if chart.metrics else None
         families = [family for where in chart.among if (family := section.find(where, free, wanted))]
@@ -61,6 +76,8 @@ def declared(chart: Chart, section: Section, free: Sequence[str]) -> Figure | No
         return None
     if chart.figure:
         return _overlay(chart, families)
+    if chart.by:
+        return _curves(chart, families)
     return _metrics(chart.title, families, chart.metrics, chart.x, chart.xlabel or chart.x or "")
 
 

@@ -21,7 +21,11 @@ Cell = str | Estimate | None
 def interval(estimate: Estimate, *, signed: bool = False) -> str:
     """`0.751 [0.730, 0.771]`, or the value alone where it is exact."""
     size = max(map(abs, estimate))
-    style = f"{'+' * signed}{'.3f' if size == 0 or 0.001 <= size < 1000 else '.3g'}"
+    if estimate.low == estimate.high:
+        digits = ",.0f" if size >= 1000 else ".4g"
+    else:
+        digits = ",.0f" if size >= 100 else ".3f" if size >= 0.001 else ".3g"
+    style = "+" * signed + digits
     value, low, high = (format(number, style) for number in estimate)
     return value if estimate.low == estimate.high else f"{value} [{low}, {high}]"
 

@@ -11,9 +11,10 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.patches import Circle
 from matplotlib.ticker import MaxNLocator
 
-from secml_suite.results import Confusion, Dots, Figure, Plot
+from secml_suite.results import Confusion, Dots, Drawing, Figure, Heatmap, Plot, Text
 
 _OKABE_ITO = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 _MARKERS = "osD^vP<X"
@@ -57,6 +58,10 @@ def _plot(canvas: Canvas, axes: Axes, plot: Plot) -> None:
                 axes.vlines(series.x, series.low, series.high, color=colour)
     axes.set(xlabel=plot.xlabel, ylabel=plot.ylabel)
     axes.grid()
+    if plot.logarithmic:
+        axes.set_yscale("log", nonpositive="mask")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
     if plot.fraction:
         axes.set_ylim(-0.01, 1.01)
     if all(float(x).is_integer() for series in plot.series for x in series.x):
@@ -95,6 +100,52 @@ def _confusion(canvas: Canvas, axes: Axes, confusion: Confusion) -> None:
             axes.text(column, row, f"{share:.2f}", ha="center", va="center", size=6, color=colour)
 
 
+def _heatmap(canvas: Canvas, axes: Axes, heatmap: Heatmap) -> None:
+    image = axes.imshow(heatmap.values, cmap="viridis", origin="lower", aspect="auto")
+    canvas.colorbar(image, label=heatmap.label)
+    for axis, ticks in ((axes.xaxis, heatmap.columns), (axes.yaxis, heatmap.rows)):
+        stride = -(-len(ticks) // 18)
+        axis.set_ticks(range(0, len(ticks), stride), ticks[::stride], fontsize=7)
+    axes.set(xlabel=heatmap.xlabel, ylabel=heatmap.ylabel)
+
+
+def _drawing(canvas: Canvas, axes: Axes, drawing: Drawing) -> None:
+    box, handles = {"boxstyle": "round", "facecolor": "white", "edgecolor": "#555555"}, {}
+    for place, marks in enumerate(drawing.marks):
+        points = list(zip(marks.x, marks.y, strict=True))
+        if marks.radius:
+            for centre in points:
+                axes.add_patch(Circle(centre, marks.radius, fill=False, color="#bbbbbb", lw=0.8))
+        (handles[marks.label],) = axes.plot(marks.x, marks.y, _MARKERS[place % 8], color=_OKABE_ITO[place % 8], ms=3)
+        for point, text in zip(points, marks.texts, strict=False):
+            axes.text(*point, text, ha="center", va="center", size=7, bbox=box, zorder=4)
+    for arrow in drawing.arrows:
+        gap = 13 if any(marks.texts for marks in drawing.marks) else 0
+        style = {
+            "arrowstyle": "-|>",
+            "color": "#555555",
+            "lw": 0.3 + 2.2 * arrow.weight,
+            "shrinkA": gap,
+            "shrinkB": gap,
+        }
+        axes.annotate("", arrow.end, arrow.start, arrowprops=style)
+        middle, upright = tuple(np.add(arrow.start, arrow.end) / 2), arrow.start[0] == arrow.end[0]
+        place_text: Any = {"xytext": (6, 0), "va": "center"} if upright else {"xytext": (0, 6), "ha": "center"}
+        axes.annotate(arrow.text, middle, textcoords="offset points", size=8, color=_OKABE_ITO[1], **place_text)
+    axes.set(aspect="equal")
+    axes.margins(0.08, 0.12)
+    axes.set_axis_off()
+    _legend(canvas, list(handles.values()), list(handles))
+
+
+def _text(canvas: Canvas, axes: Axes, text: Text) -> None:
+    lines = text.text.splitlines()
+    size = min(520 / max(map(len, lines)), 11)
+    canvas.set_figheight(0.7 + len(lines) * size / 60)
+    axes.text(0.5, 0.5, text.text, family="monospace", size=size, ha="center", va="center", ma="left", linespacing=1.1)
+    axes.set_axis_off()
+
+
 def write(figure: Figure, stem: Path) -> str:
     """Writes `stem.png` and `stem.pdf`, and returns the PNG as a data URI."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
@@ -109,6 +160,12 @@ def write(figure: Figure, stem: Path) -> str:
                 _dots(canvas, axes, figure)
             case Confusion():
                 _confusion(canvas, axes, figure)
+            case Heatmap():
+                _heatmap(canvas, axes, figure)
+            case Drawing():
+                _drawing(canvas, axes, figure)
+            case Text():
+                _text(canvas, axes, figure)
         png, pdf = io.BytesIO(), io.BytesIO()
         canvas.savefig(png, format="png", dpi=200)
         canvas.set_layout_engine("none")  # laid out once is enough

@@ -16,7 +16,7 @@ class Claim(Settings):
     where: Where = {}
     minus: Where | None = None
     """With this, the claim is about the paired difference between two configurations."""
-    paper: float
+    paper: float | None = None
     holds_from: float | None = None
     holds_to: float | None = None
     any_data: bool = False
@@ -31,10 +31,12 @@ class Chart(Settings):
     metrics: list[str] = []
     x: str | None = None
     xlabel: str | None = None
+    by: str | None = None
+    """A setting with a curve of the first metric for each of its values."""
     figure: str | None = None
     series: str | None = None
     among: list[Where] | None = None
-    """The configurations to draw; by default all that differ from the defaults only in `x`."""
+    """The configurations to draw; by default all that differ from the defaults only in `x` and `by`."""
 
 
 class NamedSweep(Settings):

@@ -30,7 +30,8 @@ def verdict(claim: Claim, ours: Estimate | None, scale: str, data: str, paper_da
         )
     if least <= ours.low and ours.high <= most:
         edges = [f"{word} {edge:g}" for word, edge in (("above", least), ("below", most)) if math.isfinite(edge)]
-        smaller = ", but below the paper's figure" if ours.high < claim.paper else ""
+        below = claim.paper is not None and claim.holds_to is None and ours.high < claim.paper
+        smaller = ", but below the paper's figure" if below else ""
         return "holds", f"the interval is {' and '.join(edges)}{smaller}"
     return ("not comparable", f"the interval includes {least if ours.low < least else most:g}: too wide to tell")
 
@@ -63,6 +64,6 @@ def rows(sweeps: Mapping[str, NamedSweep], sections: Sequence[Section]) -> dict[
         unanswered: list[Cell] = [None, None, "not run", f"secml-suite reproduce {name}", None]
         for claim in sweep.claims:
             for answer in list(_answers(claim, sweep, own)) or [unanswered]:
-                paper = Estimate(claim.paper, claim.paper, claim.paper)
+                paper = None if claim.paper is None else Estimate(claim.paper, claim.paper, claim.paper)
                 papers.setdefault(sweep.paper, []).append([claim.says, paper, *answer])
     return papers

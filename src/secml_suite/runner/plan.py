@@ -2,8 +2,10 @@
 
 import itertools
 import pkgutil
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_type_hints
 
@@ -29,6 +31,7 @@ OmegaConf.register_new_resolver(
 OmegaConf.register_new_resolver(
     "with_file", lambda recorded, simulated, _root_: recorded if _root_.data.path else simulated, replace=True
 )
+OmegaConf.register_new_resolver("ceil_div", lambda total, part: -(-total // max(part, 1)), replace=True)
 
 
 class Common(Settings):
@@ -67,6 +70,13 @@ class Job(Settings):
 
 def _quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
+
+
+@cache
+def _foreign(file: Path, study: str) -> bool:
+    home = re.compile(r"secml_suite\.studies\.(\w+)")
+    own, named = home.match(study), file.is_file() and home.search(file.read_text(encoding="utf-8"))
+    return bool(own and named and own[1] != named[1])
 
 
 class Planner:
@@ -130,8 +140,11 @@ class Planner:
             raise UserError(f"a sweep must have between 1 and {MAX_JOBS:,} jobs")
         return [list(point) for point in grid]
 
-    def check_choice(self, group: str, option: Any) -> None:
-        options = self.options(group)
+    def check_choice(self, group: str, option: Any, study: str = "") -> None:
+        """Another built-in study's models are no options for the built-in `study`."""
+        options = [
+            each for each in self.options(group) if not _foreign(bundled("conf") / group / f"{each}.yaml", study)
+        ]
         if option not in options:
             problem = f"{group} needs a value" if option is None else f"{group}={spell(option)} is unknown"
             raise UserError(f"{problem}: it accepts {', '.join(options)}")
@@ -144,7 +157,7 @@ class Planner:
         groups = {k: v for k, v in standard.hydra.runtime.choices.items() if "/" not in k and k != "experiment"}
         choices: dict[str, Any] = groups | {key: last.pop(key).value() for key in groups if key in last}
         for group, option in choices.items():
-            self.check_choice(group, option)
+            self.check_choice(group, option, str(standard.get("_target_")))
         scale = last.pop("scale").value() if "scale" in last else standard.scale
         if scale not in get_args(Scale):
             raise UserError(f"scale={spell(scale)} is unknown: it accepts {', '.join(get_args(Scale))}")

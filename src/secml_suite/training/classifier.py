@@ -19,7 +19,7 @@ _WARM_UP_SHARE = 0.1
 
 
 class Classifier(pl.LightningModule):
-    """Trains `model` in place and leaves it with the weights of its best epoch on the validation split.
+    """Trains `model` in place and leaves it with the weights of its last epoch, or its best on the validation split.
 
     The learning rate rises for a tenth of the steps, then falls to 0 along a cosine.
     """
@@ -101,7 +101,7 @@ class Classifier(pl.LightningModule):
         if not math.isfinite(loss):
             raise UserError(f"training diverged in epoch {self.current_epoch + 1}: lower train.learning_rate")
         accuracy = self._validation_accuracy()
-        if accuracy >= self.best["accuracy"]:
+        if accuracy >= self.best["accuracy"] or self.recipe.keep == "last":
             self.best = {"accuracy": accuracy, "weights": copy.deepcopy(self.averaged.state_dict())}
         self.log_dict({"loss": loss, "validation_accuracy": accuracy})
 

@@ -19,6 +19,7 @@ class Recipe(Settings):
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
     averaging: Annotated[float, Field(ge=0, lt=1)]
+    keep: Literal["best", "last"]
     precision: Literal["auto", "float32"]
 
 

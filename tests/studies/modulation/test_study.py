@@ -1,24 +1,18 @@
+import helpers
 import pandas as pd
 import pytest
 import torch
 from torch import nn
 
-from secml_suite import blueprint, hardware
 from secml_suite.data import Split
-from secml_suite.runner.plan import planner
 from secml_suite.studies.modulation import dataset, transmitter
-from secml_suite.training.run import Run
 
 SMALL = ["data.exclude=[8PSK,AM-DSB,AM-SSB,CPFSK,GFSK,PAM4,QAM16,QAM64,WBFM]", "attack.examples=4"]
 
 
 def run_study(folder, *texts, seed=0):
-    with planner() as plans:
-        job = plans.job([plans.parse(text) for text in ("experiment=modulation", "scale=smoke", *SMALL, *texts)])
-    study, config = job.study()
-    hardware.seed_everything(seed)
-    with hardware.repeatable():
-        return study(config, Run(seed, folder, folder)), config
+    texts = "experiment=modulation", "scale=smoke", *SMALL, *texts
+    return helpers.run_study(folder, *texts, seed=seed), helpers.configured(*texts)[1]
 
 
 @pytest.mark.parametrize("representation", ["iq", "constellation"])
@@ -34,8 +28,7 @@ def test_every_model_defence_and_representation_trains_is_audited_and_loads(tmp_
     assert ("accuracy/certified" in metrics) == (defense == "pixeldp")
     assert {"accuracy_vs_snr", "accuracy_vs_budget", "confusion", "frame"} <= set(results.summary.figures)
 
-    blueprint.save(results.model, results.classes, tmp_path)
-    loaded = blueprint.load(tmp_path / "model.json", tmp_path / "model.safetensors")
+    loaded = helpers.reloaded(results, tmp_path)
     x = dataset.load(config.data, torch.device("cpu")).test.batch(slice(4))[0]
     outputs = []
     for each, gain in ((results.model.cpu(), 1), (loaded, 2.0**-12)):

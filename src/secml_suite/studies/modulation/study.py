@@ -23,7 +23,7 @@ from secml_suite.training.run import Run
 
 SURFACE = robustness.Surface(unit="share of the frame's RMS", relative=True)
 ROBUST_BUDGET = 0.1  # in L2: a PSR of −20 dB
-CERTIFIED_PSR_DB = -25
+CERTIFIED_BUDGET = 10 ** (-25 / 20)
 TRANSMITTER_PSR_DB = -10
 
 
@@ -74,7 +74,7 @@ def study(config: Config, run: Run) -> Results:
         _add_frame(results, model, *audited)
         by_snr.series.append(_add_papers_attacks(results, model, data.test, test, config.attack))
     if isinstance(model, Smoothed):
-        robustness.add_certificates(results, model, test, config.attack, CERTIFIED_PSR_DB)
+        robustness.add_certificates(results, model, test, config.attack, SURFACE, CERTIFIED_BUDGET)
     results.add_mean("accuracy/all_snr", rows, "clean")
     results.add_mean("accuracy/cumulants", high, "cumulants")
     return results

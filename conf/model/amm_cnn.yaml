@@ -1,0 +1,4 @@
+_target_: secml_suite.studies.cvqkd.models.AmmCnn
+width: 8
+kernel: 1 # or 3
+attention: true # squeeze-and-excitation

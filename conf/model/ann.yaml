@@ -1,0 +1,3 @@
+_target_: secml_suite.studies.cvqkd.models.OnStatistics
+statistics: mao # or moments
+hidden: 15

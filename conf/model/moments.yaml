@@ -1,0 +1,3 @@
+_target_: secml_suite.studies.cvqkd.models.OnStatistics
+statistics: moments
+hidden: 0 # logistic regression

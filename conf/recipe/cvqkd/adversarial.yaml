@@ -1,0 +1,3 @@
+# @package _global_
+defense:
+  budget: 0.01
