@@ -1,0 +1,2 @@
+name: best_response
+leak: 0.0

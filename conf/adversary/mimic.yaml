@@ -1,0 +1,2 @@
+name: mimic
+leak: 0.0

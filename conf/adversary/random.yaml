@@ -1,0 +1,2 @@
+name: random
+leak: 0.0

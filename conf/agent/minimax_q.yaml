@@ -1,0 +1,5 @@
+# @package _global_
+agent:
+  name: minimax_q
+learning:
+  rule: minimax

@@ -1,0 +1,5 @@
+# @package _global_
+agent:
+  name: q_learning
+learning:
+  rule: greedy

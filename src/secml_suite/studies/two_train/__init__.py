@@ -1,0 +1,1 @@
+"""A variational quantum circuit that defends two trains, in three worlds."""
