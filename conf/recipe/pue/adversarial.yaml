@@ -1,0 +1,4 @@
+# @package _global_
+defense:
+  norm: linf
+  budget: 0.25

@@ -1,0 +1,1 @@
+"""Primary-user emulation in a cognitive radio network: SOMs at the edge, and a CNN at the core."""
