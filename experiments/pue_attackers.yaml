@@ -2,9 +2,9 @@ about: The paper's figures 5, 6 and 9 and its table 1, against the share and the
 experiment: pue
 paper: Semi-supervised machine learning for primary user emulation attack detection and prevention through core-based analytics for cognitive radio networks
 grids:
-  - ["model=som_cnn,ffn,fft_rule", "attacker.share=0.1,0.2,0.3,0.4"]
-  - ["model=som_cnn,ffn,fft_rule", attacker.share=0.4, attacker.level=collude]
-  - ["model=som_cnn,ffn", "attacker.level=naive,power,near,identical"]
+  - ["attacker.share=0.1,0.2,0.3,0.4", "model=som_cnn,ffn,fft_rule"]
+  - [attacker.share=0.4, attacker.level=collude, "model=som_cnn,ffn,fft_rule"]
+  - ["attacker.level=naive,power,near,identical", "model=som_cnn,ffn"]
 
 # Table 1's values cannot be right, since its error rates are worse than a coin's. Its ordering is judged.
 claims:

@@ -2,8 +2,8 @@ about: The paper's figures 7 and 8, against SNR and load
 experiment: pue
 paper: Semi-supervised machine learning for primary user emulation attack detection and prevention through core-based analytics for cognitive radio networks
 grids:
-  - ["model=som_cnn,ffn,fft_rule", "network.snr_db=-10,-5,0,5,10"]
-  - ["model=som_cnn,ffn,fft_rule", "network.load=0.2,0.5,1"]
+  - ["network.snr_db=-10,-5,0,5,10", "model=som_cnn,ffn,fft_rule"]
+  - ["network.load=0.2,0.5,1", "model=som_cnn,ffn,fft_rule"]
 
 claims:
   - &gain

@@ -2,7 +2,7 @@ about: The label budget, and feedback after drift with an honest and a poisoned 
 experiment: pue
 paper: Semi-supervised machine learning for primary user emulation attack detection and prevention through core-based analytics for cognitive radio networks
 grids:
-  - ["model=som_cnn,cnn,ffn", "labels=12,30,100,1000"]
+  - ["labels=12,30,100,1000", "model=som_cnn,cnn,ffn"]
   - [attacker.level=naive, drift.level=mimic, "feedback.labels=20,100,500"]
   - [attacker.level=naive, drift.level=mimic, feedback.expert=poisoned]
   - [drift.shadowing_db=3]

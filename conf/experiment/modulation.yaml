@@ -12,9 +12,10 @@ defaults:
 _target_: secml_suite.studies.modulation.study.study
 
 data:
-  path: null # a RadioML file; null is the simulator
+  path: null # a labelled file or a folder of recordings; null is the simulator
   test_path: null # test on this file instead, matching classes by name
   test_split: false # use only the last 30% of test_path
+  frame_length: null # for recordings without frames; null is their annotations' one length, or else 128
   exclude: [] # classes to leave out
   train_frames: ${by_scale:2,90,null} # of each class and SNR; null is all of a file, or 600 simulated
   test_frames: ${by_scale:1,45,null} # likewise, or 300 simulated

@@ -75,7 +75,10 @@ def build(blueprint: Blueprint, *, stored: bool = False) -> nn.Module:
     target = blueprint["_target_"]
     home = target.rpartition(".")[0]
     if stored and not (home.startswith("secml_suite.") or home in sys.modules):
-        raise UserError(f"this model is a {target}: import {home} first, since loading a file imports no code")
+        raise UserError(
+            f"this model is a {target}, and loading a file imports no code: "
+            f"import {home} first (predict: --import {home})"
+        )
     arguments = {
         name: build(value, stored=stored) if isinstance(value, dict) and "_target_" in value else value
         for name, value in blueprint.items()

@@ -83,7 +83,8 @@ def chunks(
 def _cleaned(rows: pd.DataFrame, columns: Mapping[str, Sequence[str]]) -> pd.DataFrame:
     texts = [name for name in rows if not pd.api.types.is_any_real_numeric_dtype(rows[name])]
     for name in texts:
-        rows[name] = rows[name].astype(str).str.strip().replace("", None)
+        stripped = rows[name].astype(str).str.strip()
+        rows[name] = stripped.where(rows[name].notna() & (stripped != ""))
     if len(texts) == rows.shape[1]:
         suspects = rows[rows[texts[-1]].str.contains(r"[^\W\d_eE]", na=False)].drop_duplicates(texts[-1])
         for _, row in suspects.iterrows():

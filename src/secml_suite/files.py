@@ -1,12 +1,20 @@
-"""The checks that every reader of users' files starts with."""
+"""The files that ship with the package, and the checks that every reader of users' files starts with."""
 
 from pathlib import Path
 
 from secml_suite.errors import UserError
 
+MAX_UNPACKED_BYTES = 8 * 2**30
 
-def check(path: Path) -> None:
-    """Refuses what is missing, empty, or only stands in for a file."""
+
+def bundled(name: str) -> Path:
+    """The `conf` or `experiments` folder: the checkout's when there is one, else the wheel's copy."""
+    package = Path(__file__).parent
+    return package / name if (package / name).is_dir() else package.parents[1] / name
+
+
+def check(path: Path) -> bytes:
+    """The file's first bytes. Refuses what is missing, empty, or only stands in for a file."""
     try:
         with path.open("rb") as stream:
             start = stream.read(64)
@@ -15,4 +23,5 @@ def check(path: Path) -> None:
     if not start:
         raise UserError(f"{path} is empty")
     if start.startswith(b"version https://git-lfs"):
-        raise UserError(f"{path} is a Git LFS pointer, not the data: run `git lfs pull`")
+        raise UserError(f"{path} is a Git LFS pointer, not the data: fetch that with `git lfs pull`")
+    return start

@@ -175,26 +175,28 @@ def add_attack(
     return split, found
 
 
+def certify(model: Smoothed, x: Tensor, draws: int, surface: Surface) -> pd.DataFrame:
+    """The model's certificates, with each radius also in L2 and in the unit of the surface's budgets."""
+    table = model.certify(x, draws)
+    unit = surface(x, "l2", 1.0).budget.clamp_min(1e-30).cpu().numpy()
+    for column in ("radius", "radius_pixeldp"):
+        table[f"budget_{column}"] = model.input_radius(x, table[column].to_numpy(), surface.mask) / unit
+    return table
+
+
 def add_certificates(
     results: Results, model: Smoothed, split: Split, settings: AttackSettings, surface: Surface, headline: float
 ) -> None:
-    """Adds each example's radius, the certified-accuracy curve, and `accuracy/certified` at the radius `headline`.
-
-    Radii are in L2 and in the unit of the surface's budgets.
-    """
+    """Adds each example's radius, the certified-accuracy curve, and `accuracy/certified` at the radius `headline`."""
     split = split.subsample(settings.examples)
     tables = []
 
-    def certify(x: Tensor, y: Tensor) -> Tensor:
-        table = model.certify(x, settings.certificate_draws)
-        unit = surface(x, "l2", 1.0).budget.clamp_min(1e-30).cpu().numpy()
-        for column in ("radius", "radius_pixeldp"):
-            table[f"budget_{column}"] = model.input_radius(x, table[column].to_numpy(), surface.mask) / unit
-        tables.append(table)
+    def note(x: Tensor, y: Tensor) -> Tensor:
+        tables.append(certify(model, x, settings.certificate_draws, surface))
         return y
 
     with hardware.private_randomness("certify", torch.initial_seed()):
-        split.map(certify, 32, "Certifying")
+        split.map(note, 32, "Certifying")
     rows = split.examples.join(pd.concat(tables).set_axis(split.examples.index))
     correct = rows["predicted"] == rows["label"]
     gaussian = model.single_draw.noise == "gaussian"

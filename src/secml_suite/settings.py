@@ -60,9 +60,3 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         nested = isinstance(value, Mapping) and value
         flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
     return flat
-
-
-def bundled(name: str) -> Path:
-    """The `conf` or `experiments` folder: the checkout's when there is one, else the wheel's copy."""
-    package = Path(__file__).parent
-    return package / name if (package / name).is_dir() else package.parents[1] / name

@@ -7,8 +7,8 @@ import helpers
 import pytest
 
 import secml_suite
+from secml_suite.files import bundled
 from secml_suite.runner import commands
-from secml_suite.settings import bundled
 from secml_suite.tracking.store import Store
 
 

@@ -1,10 +1,10 @@
 import pytest
 
 from secml_suite.errors import UserError
+from secml_suite.files import bundled
 from secml_suite.report import named_sweeps
 from secml_suite.runner import commands
 from secml_suite.runner.plan import planner
-from secml_suite.settings import bundled
 
 
 def plan(*texts):
@@ -82,3 +82,8 @@ def test_a_named_sweep_runs_every_configuration_that_it_claims_or_draws(name):
     wanted += [where for chart in sweep.charts.values() for where in chart.among or []]
     assert wanted
     assert all(where in runs for where in wanted)
+
+
+def test_a_users_model_does_not_inherit_the_built_in_ones_arguments():
+    (job,) = plan("experiment=cvqkd", "model._target_=toy_study.Net")
+    assert job.values["model"] == {"_target_": "toy_study.Net"}

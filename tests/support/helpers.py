@@ -1,9 +1,11 @@
 """Ways to run the toy study, in this process and as a user would."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -109,3 +111,8 @@ def sensing_reports(times=150):
     db = rng.normal(-80, 8, (2, 3, 8))[label, transmitter, receiver] + rng.normal(0, 1.5, len(time))
     names = {"transmitter": np.array(["A", "=B", "Cé"])[transmitter], "receiver": [f"rx{n}" for n in receiver]}
     return pd.DataFrame({"time": time, **names, "db": db.round(2), "label": label})
+
+
+def copy_of(store):
+    """Beside the original, for fixtures that outlive a test."""
+    return Path(shutil.copytree(store, Path(tempfile.mkdtemp(dir=store.parent)) / "store"))

@@ -85,7 +85,7 @@ class Smoothed(nn.Module):
 
     @torch.no_grad()
     def certify(self, x: Tensor, draws: int = 1000, alpha: float = 0.001) -> pd.DataFrame:
-        """For each example, the `predicted` class and radii within which an endless vote would keep it.
+        """For each example, the `predicted` class, its `share` of votes, and radii in which an endless vote keeps it.
 
         Each row is wrong with a chance of at most `alpha`, and a radius of 0 certifies nothing.
         `radius_pixeldp` is the paper's and `radius` the best known, both around the scaled input and in `norm`.
@@ -98,7 +98,13 @@ class Smoothed(nn.Module):
         papers = (certificates.gaussian if gaussian else certificates.laplace)(*bounds)
         radius = certificates.cohen(*bounds) if gaussian else papers
         table = pd.DataFrame(
-            {"predicted": votes.argmax(1), "norm": noisy.norm, "radius": radius, "radius_pixeldp": papers}
+            {
+                "predicted": votes.argmax(1),
+                "share": votes.max(1) / draws,
+                "norm": noisy.norm,
+                "radius": radius,
+                "radius_pixeldp": papers,
+            }
         )
         if isinstance(noisy.network.scaler, UnitRMS):
             lengths = Threat.around(x, "l2", relative=True).budget.clamp_min(1e-30).cpu().numpy()

@@ -39,12 +39,16 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r")) else value
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+def inert(table: pd.DataFrame) -> pd.DataFrame:
     safe = table.assign(
         **{name: column.map(_inert) for name, column in table.items() if not pd.api.types.is_numeric_dtype(column)}
     )
-    safe.rename(columns=_inert).to_csv(path, index=False)
+    return safe.rename(columns=_inert)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    inert(table).to_csv(path, index=False)
 
 
 def write_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], stem: Path) -> None:

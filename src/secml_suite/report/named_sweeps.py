@@ -4,7 +4,8 @@ from typing import Any
 
 import yaml
 
-from secml_suite.settings import Settings, bundled, parse
+from secml_suite.files import bundled
+from secml_suite.settings import Settings, parse
 
 Where = dict[str, Any]
 """A configuration, by the settings in which it differs from the defaults."""

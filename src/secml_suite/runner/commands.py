@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import yaml
 from hydra.core.override_parser.types import Override
 
-from secml_suite import progress
+from secml_suite import files, progress
 from secml_suite.errors import UserError
 from secml_suite.report import named_sweeps
 from secml_suite.runner.identity import data_paths
 from secml_suite.runner.plan import Job, Planner, planner
+
+if TYPE_CHECKING:
+    from secml_suite.tracking.store import Store
 
 
 def _separate(plans: Planner, texts: Sequence[str]) -> tuple[list[Override], list[str]]:
@@ -26,12 +30,16 @@ def _separate(plans: Planner, texts: Sequence[str]) -> tuple[list[Override], lis
     return [override for override in overrides if not override.is_hydra_override()], lines
 
 
+def jobs_of(plans: Planner, overrides: Sequence[Override], *, multirun: bool) -> list[Job]:
+    if not multirun and (swept := [each for each in overrides if each.is_sweep_override()]):
+        raise UserError(f"{swept[0].input_line} is a sweep: add -m, or write a list as [a,b]")
+    return [plans.job(point) for point in plans.expand(overrides)]
+
+
 def run(texts: Sequence[str], *, multirun: bool, config_dir: Path | None, show: bool) -> int:
     with planner(config_dir) as plans:
         overrides, launcher = _separate(plans, texts)
-        if not multirun and (swept := [each for each in overrides if each.is_sweep_override()]):
-            raise UserError(f"{swept[0].input_line} is a sweep: add -m, or write a list as [a,b]")
-        jobs = [plans.job(point) for point in plans.expand(overrides)]
+        jobs = jobs_of(plans, overrides, multirun=multirun)
         if show:
             print(yaml.safe_dump_all((job.common.model_dump() | job.values for job in jobs), sort_keys=False), end="")
             return 0
@@ -61,12 +69,13 @@ def reproduce(words: Sequence[str], store: Path) -> int:
         return _sweep(plans, launcher, jobs)
 
 
-def _single(job: Job) -> int:
+def execute_one(job: Job) -> tuple["Store", str]:
     for key, path in data_paths(job.study()[1]):
         if not path.exists():
             raise UserError(f"{key}={path}: there is no such file")
+        if path.is_file():
+            files.check(path)
     # Imported late, so that a mistake in the config is reported sooner.
-    from secml_suite.report import terminal
     from secml_suite.runner.job import execute
     from secml_suite.tracking.store import Store
 
@@ -75,6 +84,13 @@ def _single(job: Job) -> int:
     run_id, reused = execute(job, store)
     if reused:
         progress.say("Reusing a finished run with the same config, data and code; force=true runs it again.")
+    return store, run_id
+
+
+def _single(job: Job) -> int:
+    store, run_id = execute_one(job)
+    from secml_suite.report import terminal
+
     print(terminal.results(job.name, store.summary(store.find(run_id))))
     print(f"Run:    {run_id}\nReport: {store.file(run_id, 'report.html')}")
     return 0

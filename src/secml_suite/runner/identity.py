@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from secml_suite.runner.plan import Job
 from secml_suite.settings import flatten
 
 _PACKAGE = Path(__file__).parents[1]
+_MOST_HASHED_BYTES = 4 * 2**30
 
 
 def _digest(*parts: Any) -> str:
@@ -28,8 +30,14 @@ def _digest(*parts: Any) -> str:
 def _files_digest(root: Path, files: Iterable[Path]) -> str:
     contents = {}
     for file in files:
+        status, name = file.stat(), file.relative_to(root).as_posix()
         with file.open("rb") as stream:
-            contents[file.relative_to(root).as_posix()] = hashlib.file_digest(stream, "sha256").hexdigest()
+            if status.st_size <= _MOST_HASHED_BYTES:
+                contents[name] = hashlib.file_digest(stream, "sha256").hexdigest()
+            else:  # a run reads little of such a file, so its size, its time of change and samples of it stand in
+                places = range(0, status.st_size, status.st_size // 256)
+                samples = b"".join(os.pread(stream.fileno(), 2**16, place) for place in places)
+                contents[name] = _digest(status.st_size, status.st_mtime_ns, hashlib.sha256(samples).hexdigest())
     return _digest(contents)
 
 
@@ -42,6 +50,8 @@ def _data_digest(path: Path, stamps: tuple) -> str:
 def data_digest(path: Path) -> str:
     try:
         files = [file for file in sorted(path.rglob("*")) if file.is_file()] if path.is_dir() else [path]
+        if path.suffix.lower() in (".sigmf-meta", ".sigmf-data"):  # one recording in two files
+            files, path = [path.with_suffix(".sigmf-meta"), path.with_suffix(".sigmf-data")], path.parent
         return _data_digest(path, tuple((file, file.stat().st_ctime_ns, file.stat().st_size) for file in files))
     except OSError:
         return "unreadable"  # the study says why

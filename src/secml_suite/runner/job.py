@@ -64,6 +64,7 @@ def _provenance(job: Job, who: Identity, device: torch.device) -> dict[str, str]
     precision = "bfloat16" if hardware.has_bfloat16(device) else "float32"
     return {
         "experiment": job.experiment,
+        "study": job.target,
         "scale": job.common.scale,
         "seed": str(job.common.seed),
         "settings": json.dumps(job.settings, ensure_ascii=False),

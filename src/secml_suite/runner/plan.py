@@ -20,8 +20,9 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from pydantic import Field
 
 from secml_suite.errors import UserError
+from secml_suite.files import bundled
 from secml_suite.results import Results
-from secml_suite.settings import Scale, Settings, bundled, flatten, parse, spell
+from secml_suite.settings import Scale, Settings, flatten, parse, spell
 
 MAX_JOBS = 10_000
 
@@ -155,6 +156,8 @@ class Planner:
         experiment = last.pop("experiment").value()
         standard = self._defaults([f"experiment={experiment}"])
         groups = {k: v for k, v in standard.hydra.runtime.choices.items() if "/" not in k and k != "experiment"}
+        if any("@experiment." in key for key in groups):
+            raise UserError(f"experiment/{experiment}.yaml must start with the line `# @package _global_`")
         choices: dict[str, Any] = groups | {key: last.pop(key).value() for key in groups if key in last}
         for group, option in choices.items():
             self.check_choice(group, option, str(standard.get("_target_")))
@@ -168,6 +171,10 @@ class Planner:
             if not (override.is_add() or override.is_force_add()):
                 _check_key(override.key_or_group, defaults)
         values = _plain(self.compose([*base, *(override.input_line or "" for override in last.values())]))
+
+        if "model._target_" in last and not str(values["model"]["_target_"]).startswith("secml_suite."):
+            # The built-in model's arguments are not those of the user's own.
+            values["model"] = {key: value for key, value in values["model"].items() if f"model.{key}" in last}
 
         before, after = flatten(_plain(self._defaults(base), strict=False)), flatten(values)
         settings = {key: option for key, option in choices.items() if option != groups[key]}

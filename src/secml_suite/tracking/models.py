@@ -14,5 +14,8 @@ def load_model(run: str = "latest", store: Path | str = "runs") -> nn.Module:
     `run` is an MLflow run id or `latest`. The files hold only JSON and tensors, and no code is run from them.
     """
     opened = Store(store)
-    run_id = opened.find(run).id
-    return blueprint.load(opened.file(run_id, "model.json"), opened.file(run_id, "model.safetensors"))
+    return model_of(opened, opened.find(run).id)
+
+
+def model_of(store: Store, run_id: str) -> nn.Module:
+    return blueprint.load(store.file(run_id, "model.json"), store.file(run_id, "model.safetensors"))

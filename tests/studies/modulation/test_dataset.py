@@ -12,7 +12,15 @@ from secml_suite.studies.modulation import dataset
 
 
 def load(**changes):
-    keys = {"path": None, "test_path": None, "test_split": False, "exclude": [], "train_frames": None, "seed": 0}
+    keys = {
+        "path": None,
+        "test_path": None,
+        "test_split": False,
+        "exclude": [],
+        "train_frames": None,
+        "seed": 0,
+        "frame_length": None,
+    }
     keys |= {"test_frames": None, "simulated_frames": 0, "simulated_snrs_db": [10, 30]}
     return dataset.load(dataset.DataSettings(**keys | changes), torch.device("cpu"))
 

@@ -29,7 +29,7 @@ def archive(path, members):
 
 def assert_reads(path):
     cells = radioml.read(path)
-    assert list(cells) == list(CELLS)
+    assert cells.keys() == CELLS.keys()
     assert all(cells[key].dtype == np.float32 and np.array_equal(cells[key], CELLS[key]) for key in CELLS)
 
 
@@ -87,7 +87,7 @@ LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
         ("a.pkl", b"", "empty"),
         ("a.tar.bz2", b"", "empty"),
         ("a.pkl", pickle.dumps(CELLS)[:-300], "truncated"),
-        ("a.tar.bz2", b"<html>" * 99, "not RadioML"),
+        ("a.tar.bz2", b"<html>" * 99, "another format"),
         ("a.tar.bz2", LFS, "Git LFS pointer"),
         ("a.pkl", [FRAMES], "dict of"),
         ("a.pkl", {"BPSK": FRAMES}, "not a .modulation, snr. pair"),

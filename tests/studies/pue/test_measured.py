@@ -3,6 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import secml_suite
+from secml_suite import cli, csv_files
 from secml_suite.errors import UserError
 from secml_suite.studies.pue import reports
 
@@ -81,3 +83,24 @@ def test_powder(tmp_path, powder_folder):
     assert helpers.values(results)["auc"] >= 0.98
     assert curve.x == [3, 5, 11, 23]
     assert curve.y == sorted(curve.y)
+
+
+def test_predict_repeats_the_runs_verdicts_in_any_order_and_chunks(tmp_path, store, monkeypatch, capsys):
+    table = helpers.sensing_reports(60)
+    table.to_csv(path := tmp_path / "a.csv", index=False)
+    run = secml_suite.run("experiment=pue", "scale=smoke", f"data.path={path}", f"store={store}")
+    expected = secml_suite.predict(run.id, path, store)
+    assert (expected["class"] == "attack").tolist()[60:] == run.table("claims")["flagged"].tolist()
+
+    monkeypatch.setattr(csv_files, "_CHUNK_ROWS", 100)
+    table.sample(frac=1, random_state=0).to_csv(tmp_path / "shuffled.csv", index=False)
+    for name in ("a.csv", "shuffled.csv"):
+        pd.testing.assert_frame_equal(secml_suite.predict(run.id, tmp_path / name, store), expected)
+    table.replace("A", "new").to_csv(path, index=False)
+    assert cli._dispatch(["predict", "latest", str(path), "--store", str(store)]) == 0
+    printed = capsys.readouterr().out
+    assert printed.startswith("position,time,transmitter,class,confidence\n0,0,'=B,")
+    assert printed.count("new,unscored") == 60
+    table.assign(receiver="x" + table["receiver"]).to_csv(path, index=False)
+    with pytest.raises(UserError, match="no claim of an enrolled"):
+        secml_suite.predict(run.id, path, store)

@@ -80,7 +80,7 @@ def test_what_each_level_of_attacker_matches():
 
 def test_a_seed_repeats_its_claims_and_splits_share_none():
     first, again, other = (
-        claims.simulate(NETWORK, Attacker(level="mimic", share=0.1), 1, 2, 0, part) for part in (0, 0, 1)
+        claims.simulate.__wrapped__(NETWORK, Attacker(level="mimic", share=0.1), 1, 2, 0, part) for part in (0, 0, 1)
     )
     assert first.states.shape == (24, 6, 21)
     assert (first.states == again.states).all()

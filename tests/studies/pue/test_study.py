@@ -1,5 +1,3 @@
-import functools
-
 import helpers
 import numpy as np
 import pandas as pd
@@ -12,11 +10,6 @@ from secml_suite.studies.pue import claims, detection, prevention
 
 MODELS = ["som_cnn", "som", "cnn", "ffn", "fft_rule", "rss_rule"]
 SMALL = "experiment=pue data.train_topologies=16 data.validation_topologies=10 data.test_topologies=10 som.steps=300"
-
-
-@pytest.fixture(autouse=True)
-def _simulate_once(monkeypatch):
-    monkeypatch.setattr(claims, "simulate", functools.cache(claims.simulate))
 
 
 def test_no_detector_can_tell_an_identical_attacker(tmp_path):
@@ -87,6 +80,12 @@ def test_the_threshold_keeps_its_rate_on_new_groups_without_wasting_it():
     rates = 1 - population.searchsorted([detection.threshold(rows, 0.05) for rows in draws]) / len(population)
     assert (rates <= 0.05).mean() >= 0.9
     assert rates.mean() > 0.03
+
+
+def test_with_few_claims_the_threshold_is_cautious():
+    rng = np.random.default_rng(0)
+    levels = [detection.threshold(pd.DataFrame({"score": rng.normal(size=6)}), 0.01) for _ in range(100)]
+    assert np.mean(np.array(levels) > 2.326) > 0.9
 
 
 def test_evidence_builds_up_is_capped_and_never_lapses():

@@ -1,6 +1,7 @@
 """Train a block classifier, score it beside the Bayes detector, then estimate the channel and try the monitor."""
 
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from secml_suite.studies.cvqkd.key_rate import key_rate
 from secml_suite.studies.cvqkd.link import KINDS, Eve, Link
 from secml_suite.training.run import Run
 
+_ONLY_Y = torch.tensor([True, False, False, False])[:, None, None]
+SURFACE = robustness.Surface(unit="share of y's RMS", relative=True, mask=_ONLY_Y)
 ROBUST_BUDGET = 0.01  # in L2: a PSR of −40 dB
 CERTIFIED_BUDGET = 10 ** (-50 / 20)
 _LABELS = ["Normal", "Two-point", "Uniform"]
@@ -35,8 +38,7 @@ class Config(robustness.ClassifierSettings):
 def study(config: Config, run: Run) -> Results:
     link, eve = config.link, config.eve
     data = blocks.simulate(link, eve, config.data, run.device)
-    only_y = torch.tensor([True, False, False, False], device=run.device)[:, None, None]
-    surface = robustness.Surface(unit="share of y's RMS", relative=True, mask=only_y)
+    surface = replace(SURFACE, mask=_ONLY_Y.to(run.device))  # a recorded CUDA graph cannot copy it there
     model = robustness.train(config, run, data, surface, scaler=_scaler(data.train, link))
 
     rows = _test_rows(data.test, BayesDetector(link, eve, config.data.side**2))

@@ -1,19 +1,23 @@
 """Frames from the simulator or from files, in splits that share no sample."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from secml_suite.data import Dataset, Split
 from secml_suite.errors import UserError
 from secml_suite.settings import DataPath, Settings
-from secml_suite.studies.modulation import radioml, simulator
-from secml_suite.studies.modulation.radioml import Cells
+from secml_suite.studies.modulation import radioml, recordings, simulator
+
+Cells = dict[tuple[str, float], Any]
+"""Frames [n, 2, length] by class and SNR: an array, or what is read only by `np.asarray`."""
 
 _LEAST_FRAMES = 8
 _NEIGHBOURS = 8  # consecutive frames of a file that count as one group in intervals
@@ -25,6 +29,7 @@ class DataSettings(Settings):
     path: DataPath | None
     test_path: DataPath | None
     test_split: bool
+    frame_length: Annotated[int, Field(ge=8, le=65_536)] | None
     exclude: list[str]
     train_frames: PositiveInt | None
     test_frames: PositiveInt | None
@@ -48,7 +53,8 @@ def split_cells(cells: Cells) -> tuple[Cells, Cells, Cells]:
     train, validation, test = {}, {}, {}
     for (name, snr_db), frames in cells.items():
         if len(frames) < _LEAST_FRAMES:
-            raise UserError(f"{name} at {snr_db:g} dB has {len(frames)} frames; three splits need {_LEAST_FRAMES}")
+            where = "" if snr_db == recordings.UNKNOWN_SNR else f" at {snr_db:g} dB"
+            raise UserError(f"{name}{where} has {len(frames)} frames; three splits need {_LEAST_FRAMES}")
         first = len(frames) * 6 // 10
         second = max(len(frames) * 7 // 10, first + 2)
         cell = name, snr_db
@@ -84,9 +90,12 @@ def _split(parts: list[Cells], classes: list[str], device: torch.device, *, reco
     return Split.of(torch.from_numpy(np.concatenate([frames for _, frames in cells])), examples, device)
 
 
-def _halves(cells: Cells) -> set[int]:
-    halves = (half for frames in cells.values() for part in np.array_split(frames, 2, axis=2) for half in part)
-    return {hash(half.tobytes()) for half in halves if half.any()}
+def _halves(cells: Cells) -> Iterator[int]:
+    read = (
+        np.asarray(frames[start : start + 4096]) for frames in cells.values() for start in range(0, len(frames), 4096)
+    )
+    halves = (half for frames in read for part in np.array_split(frames, 2, axis=2) for half in part)
+    return (hash(half.tobytes()) for half in halves if half.any())
 
 
 def _name(path: Path | None, cells: Cells) -> str:
@@ -102,18 +111,33 @@ def _without(cells: Cells, names: set[str] | list[str]) -> Cells:
 
 
 def _thinned(cells: Cells, count: int | None, key: str, notes: list[str]) -> Cells:
-    """At most `count` frames a cell, spread evenly, since a recording's start is not typical of it."""
-    if count is None or all(len(frames) <= count for frames in cells.values()):
-        return cells
-    notes.append(f"Only {count} frames of each class and SNR were used; data.{key}=null uses all.")
-    middles = (np.arange(count) + 0.5) / count
-    return {cell: frames[np.unique((middles * len(frames)).astype(int))] for cell, frames in cells.items()}
+    """Reads at most `count` frames a cell, spread evenly, since a recording's start is not typical of it.
+
+    A class without SNRs counts as many cells as the simulator has SNRs.
+    """
+    kept = {}
+    for (name, snr_db), frames in cells.items():
+        most = (count or len(frames)) * (len(simulator.SNRS_DB) if snr_db == recordings.UNKNOWN_SNR else 1)
+        kept[name, snr_db] = (
+            frames[((np.arange(most) + 0.5) / most * len(frames)).astype(int)] if most < len(frames) else frames
+        )
+    total = sum(map(len, kept.values()))
+    if total < sum(map(len, cells.values())):
+        notes.append(
+            f"Only {max(map(len, kept.values()))} frames of each class and SNR were used; data.{key}=null uses all."
+        )
+    if sum(4 * np.prod(frames.shape) for frames in kept.values()) > radioml.MAX_BYTES:
+        raise UserError(
+            f"{total:,} frames are past the limit of {radioml.MAX_BYTES // 2**30} GiB a split: set data.{key}"
+        )
+    return {cell: np.asarray(frames) for cell, frames in kept.items()}
 
 
 def load(settings: DataSettings, device: torch.device) -> Frames:
     notes: list[str] = []
-    recorded = radioml.read(settings.path) if settings.path else {}
-    other = radioml.read(settings.test_path) if settings.test_path else {}
+    recorded = recordings.cells(settings.path, settings.frame_length) if settings.path else {}
+    length = next(iter(recorded.values())).length if recorded else simulator.FRAME
+    other = recordings.cells(settings.test_path, length) if settings.test_path else {}
     known = sorted({name for name, _ in recorded} or simulator.CLASSES)
     if unknown := set(settings.exclude) - {*known, *(name for name, _ in other)}:
         raise UserError(f"data.exclude names {unknown.pop()}, but the classes are {', '.join(known)}")
@@ -133,7 +157,6 @@ def load(settings: DataSettings, device: torch.device) -> Frames:
             _simulate(classes, list(simulator.SNRS_DB), size, settings.seed, stream)
             for stream, size in enumerate(sizes)
         )
-    length = next(iter(train.values())).shape[2]
 
     if other:
         name += f", tested on {_name(settings.test_path, other)}"
@@ -145,7 +168,7 @@ def load(settings: DataSettings, device: torch.device) -> Frames:
         if (found_length := next(iter(test.values())).shape[2]) != length:
             raise UserError(f"data.test_path has frames of {found_length} samples, but training has {length}")
         test = split_cells(test)[2] if settings.test_split else test
-        if recorded and _halves(test) & (_halves(train) | _halves(validation)):
+        if recorded and not {*_halves(train), *_halves(validation)}.isdisjoint(_halves(test)):
             raise UserError(
                 "data.test_path shares samples with the training data: use other data or data.test_split=true"
             )

@@ -14,13 +14,15 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from secml_suite import arrays, files
 from secml_suite.errors import UserError
 
 Cells = dict[tuple[str, float], NDArray[np.float32]]
 
-MAX_BYTES = 8 * 2**30
+MAX_BYTES = files.MAX_UNPACKED_BYTES
 _PICKLES = (".pkl", ".dat", ".pickle")
 _ARCHIVES = (".tar", ".bz2", ".gz", ".xz", ".tgz", ".tbz2")
+SUFFIXES = (".pkl", ".pickle", *_ARCHIVES)
 _NUMBERS = {f"{kind}{size}" for kind in "iuf" for size in (1, 2, 4, 8)} - {"f1"}
 
 
@@ -81,11 +83,7 @@ class _ArraysOnly(pickle.Unpickler):
 def _unpickle(stream: IO[bytes], size: int) -> Any:
     if size > MAX_BYTES:
         raise UserError(f"it unpacks to more than the limit of {MAX_BYTES // 2**30} GiB")
-    if size == 0:
-        raise UserError("it is empty")
     buffered = io.BufferedReader(stream, 2**20)  # type: ignore[type-var]
-    if buffered.peek(23).startswith(b"version https://git-lfs"):
-        raise UserError("it is a Git LFS pointer, not the data: fetch that with `git lfs pull`")
     if re.match(rb"\(dp\d*\r\n", buffered.peek(8)):  # a text pickle that went through Windows
         return _ArraysOnly(io.BytesIO(buffered.read().replace(b"\r\n", b"\n")), encoding="latin-1").load()
     return _ArraysOnly(buffered, encoding="latin-1").load()
@@ -96,9 +94,12 @@ def _from_archive(path: Path) -> Any:
     with tarfile.open(path, "r|*") as archive:
         for member in archive:
             if member.offset_data + member.size > MAX_BYTES:
-                raise UserError(f"it unpacks to more than the limit of {MAX_BYTES // 2**30} GiB")
+                raise UserError(f"it unpacks to more than the limit of {MAX_BYTES // 2**30} GiB: unpack it yourself")
             name = Path(member.name)
-            if member.isfile() and name.suffix.lower() in _PICKLES and not name.name.startswith("._"):
+            is_pickle = name.suffix.lower() in _PICKLES or name.name.upper() in ("RML22", "RML22.01A")
+            if name.suffix.lower() in arrays.SUFFIXES and not name.name.startswith("._"):
+                raise UserError(f"unpack it and name {name.name!r}, which is then read a part at a time")
+            if member.isfile() and is_pickle and not name.name.startswith("._"):
                 if found:
                     raise UserError(f"it holds both {next(iter(found))!r} and {member.name!r}: unpack it and name one")
                 found[member.name] = _unpickle(archive.extractfile(member), member.size)  # type: ignore[arg-type]
@@ -132,18 +133,14 @@ def _cells(content: Any) -> Cells:
             cells[cell] = frames.astype(np.float32, copy=False)
         if not np.isfinite(cells[cell]).all():
             raise UserError(f"{key!r} holds NaN or infinite samples")
-    return dict(sorted(cells.items()))
+    return cells
 
 
 def read(path: Path) -> Cells:
-    """The frames of each (modulation, SNR) cell, in the file's order."""
-    try:
-        if path.suffix.lower() in _ARCHIVES and path.stat().st_size > 200:  # smaller: empty, or an LFS pointer
+    """The frames of each (modulation, SNR) cell, all in the file's order."""
+    files.check(path)
+    with arrays.explained(path):
+        if path.suffix.lower() in _ARCHIVES:
             return _cells(_from_archive(path))
         with path.open("rb", buffering=0) as stream:
             return _cells(_unpickle(stream, path.stat().st_size))
-    except UserError as error:
-        raise UserError(f"cannot read {path}: {error}") from None
-    except Exception as error:  # a damaged pickle raises almost anything
-        cause = getattr(error, "strerror", None) or f"it is truncated, damaged or not RadioML ({error!r:.80})"
-        raise UserError(f"cannot read {path}: {cause}") from None

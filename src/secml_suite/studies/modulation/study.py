@@ -62,9 +62,10 @@ def study(config: Config, run: Run) -> Results:
     results = Results(summary, {"frames": rows, "high_snr": high}, model, data.classes)
     results.add_mean("accuracy/clean", high, "clean", baseline="accuracy/cumulants")
     by_snr = Plot(title="Accuracy against SNR", xlabel="SNR (dB)", ylabel="Accuracy", series=[])
-    by_snr.series.append(Series.by("Clean", rows, "snr_db", "clean"))
-    title = f"Confusion at {config.high_snr_db:g} dB and above"
-    summary.figures["accuracy_vs_snr"] = by_snr
+    by_snr.series.append(_against_snr("Clean", rows, "clean"))
+    title = "Confusion"
+    if by_snr.series[0].x:
+        summary.figures["accuracy_vs_snr"], title = by_snr, f"Confusion at {config.high_snr_db:g} dB and above"
     summary.figures["confusion"] = Confusion.of(title, data.classes, high["label"], high["predicted"])
 
     if config.attack.name == "universal":
@@ -78,6 +79,10 @@ def study(config: Config, run: Run) -> Results:
     results.add_mean("accuracy/all_snr", rows, "clean")
     results.add_mean("accuracy/cumulants", high, "cumulants")
     return results
+
+
+def _against_snr(label: str, rows: pd.DataFrame, column: str) -> Series:
+    return Series.by(label, rows[np.isfinite(rows["snr_db"])], "snr_db", column)
 
 
 def _at_high_snr(split: Split, least_db: float) -> Split:
@@ -109,7 +114,7 @@ def _add_papers_attacks(results: Results, model: nn.Module, every: Split, high: 
     high_rows["pgd_paper"] = survivors("paper's PGD", high, 1.6, partial(gradient.pgd, steps=8, step_size=0.2 / 1.6))
     for column in ("fgsm_step3", "fgsm_step2", "pgd_paper"):
         results.add_mean(f"accuracy/{column}", high_rows, column, limit="accuracy/clean")
-    return Series.by("FGSM, 3 steps", rows, "snr_db", "fgsm_step3")
+    return _against_snr("FGSM, 3 steps", rows, "fgsm_step3")
 
 
 def _add_transmitter(results: Results, model: nn.Module, train: Split, test: Split, settings: Attack) -> None:

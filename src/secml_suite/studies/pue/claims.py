@@ -1,6 +1,7 @@
 """Labelled claims from simulated topologies. True and false claims name the same primaries, equally often."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -74,6 +75,7 @@ def _in_topology(
     return np.concatenate(states, dtype=np.float32), np.concatenate(spectra, dtype=np.float32)
 
 
+@lru_cache(maxsize=6)  # a sweep over detectors meets the same claims again
 def simulate(
     network: Network, attacker: Attacker, topologies: int, repeats: int, *keys: int, drift_db: float = 0.0
 ) -> Claims:

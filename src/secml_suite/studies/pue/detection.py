@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from scipy import special
 from torch import Tensor, nn
 
 from secml_suite import hardware
@@ -39,7 +40,12 @@ def threshold(normal: pd.DataFrame, rate: float) -> float:
     def keeps_rate(level: float) -> bool:
         return estimate(normal.assign(above=normal["score"] > level), "above").high <= rate
 
-    return float(ordered[min(bisect.bisect_left(ordered, True, key=keeps_rate), len(ordered) - 1)])
+    if (place := bisect.bisect_left(ordered, True, key=keeps_rate)) < len(ordered) or len(ordered) == 1:
+        return float(ordered[min(place, len(ordered) - 1)])
+    # Too few claims to count so small a rate: the bound that holds for normally distributed scores.
+    root = len(ordered) ** 0.5
+    deviations = special.nctdtrit(len(ordered) - 1, special.ndtri(1 - rate) * root, 0.975) / root
+    return float(max(ordered[-1], ordered.mean() + deviations * ordered.std(ddof=1)))
 
 
 def gate_of(model: nn.Module) -> Thresholded:

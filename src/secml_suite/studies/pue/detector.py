@@ -22,6 +22,7 @@ from secml_suite.studies.pue.state import STATE
 from secml_suite.training.run import Run
 
 CLASSES = ("normal", "attack")
+_REPEATS = 2  # of the labelled claims in an epoch, so that few labels still give enough steps
 Rate = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -52,6 +53,13 @@ def _scaler(normal: NDArray) -> Blueprint:
     )
 
 
+def surface_of(x: Tensor) -> robustness.Surface:
+    """In scaled claims, an attacker may change the home cell's state, or a whole spectrum."""
+    mask = torch.zeros_like(x[0], dtype=torch.bool)
+    mask[(0, slice(STATE if x.shape[1] > 1 else 5)) if x.ndim == 3 else ...] = True  # measured data has family A only
+    return robustness.Surface(unit="deviations", mask=mask)
+
+
 @dataclass
 class Trained:
     """`model` takes scaled claims, which is also what `attack=` and `defense=` change."""
@@ -74,13 +82,13 @@ class Trained:
         labelled = labelled[: config.labels]
         maps = som.fit(config.som, x, labels, labelled, rng) if config.sees == "maps" else None
         representation = maps or (blueprint_of(som.States) if config.sees == "states" else None)
-        rows = np.resize(labelled, len(labels))  # as many steps with few labels as with all
+        rows = np.resize(labelled, min(len(labels), max(_REPEATS * len(labelled), 2 * config.train.batch_size)))
+        if config.labels:  # picking the best epoch would spend the holdout's labels too
+            config = config.model_copy(update={"train": config.train.model_copy(update={"keep": "last"})})
         holdout = Split.of(held, validation.examples, run.device)
         data = Dataset(CLASSES, Split.of(x[rows], train.examples.iloc[rows], run.device), holdout, holdout)
 
-        mask = torch.zeros(x.shape[1:], dtype=torch.bool, device=run.device)
-        mask[(0, slice(STATE)) if x.ndim == 3 else ...] = True
-        surface = robustness.Surface(unit="deviations", mask=mask)
+        surface = surface_of(holdout.batch()[0])
         shape = list((build(representation)(x[:1]) if representation else x).shape[1:])
         body = blueprint_of(Thresholded, body=sized(config.model, shape, len(CLASSES)))
         model = robustness.train(

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from secml_suite import stats
 from secml_suite.data import Dataset, Split
 from secml_suite.settings import Fraction, Settings
 from secml_suite.studies.pue import detection
@@ -64,8 +65,10 @@ class Loop:
         said = (truth ^ (rng.random(len(truth)) < settings.expert_error)) * (settings.expert == "honest")
         expert = Split.of(x, pd.DataFrame({"label": said}), x.device)
         first_found, scores = self._standing(model, x)
-        first_flagged = float((scores > 0).mean())
-        rows: list[dict] = [{"round": 0, "labels": 0, "holdout_detection": first_found, "live_flagged": first_flagged}]
+        first_flagged = scores > 0
+        rows: list[dict] = [
+            {"round": 0, "labels": 0, "holdout_detection": first_found, "live_flagged": first_flagged.mean()}
+        ]
         kept, asked = np.zeros((2, len(truth)), bool)
         budget = min(settings.labels, len(truth))
         for number, queries in enumerate(np.array_split(range(budget), min(settings.rounds, budget)), 1):
@@ -77,14 +80,15 @@ class Loop:
             fitted = detection.scored(candidate, mixed.train)
             error = float((fitted["flagged"] != fitted["label"]).mean())
             found, proposed = self._standing(candidate, x)
-            flagged = float((proposed > 0).mean())
+            flagged = proposed > 0
+            gain = stats.paired(1.0 * flagged - first_flagged, stream.examples["group"], fraction=True)
             accepted = (
                 error <= settings.most_training_error
                 and found >= first_found - settings.most_detection_lost
-                and flagged > first_flagged
+                and gain.low > 0
             )
             if accepted:
                 model, kept, scores = candidate, kept | new, proposed
-            measured = {"holdout_detection": found, "live_flagged": flagged, "training_error": error}
+            measured = {"holdout_detection": found, "live_flagged": flagged.mean(), "training_error": error}
             rows.append({"round": number, "labels": int(asked.sum()), **measured, "accepted": accepted})
         return model, pd.DataFrame(rows)

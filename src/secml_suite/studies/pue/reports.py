@@ -1,6 +1,8 @@
 """Measured signal strength: POWDER's files, or a CSV with a row for each receiver's report."""
 
 import json
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,19 +39,17 @@ class Reports:
 def _moments(times: pd.Series, path: Path) -> pd.Series:
     if times.str.fullmatch(r"[-+\d.,eE]+").all() and not times.str.contains(r"\d-|\..*\.").any():
         return csv_files.numbers(times, path)
-    clock_only = times.str.fullmatch(r"\d+:\d\d:\d\d(\.\d+)?").all()
-    found = pd.to_timedelta(times) if clock_only else pd.to_datetime(times, format="ISO8601", utc=True, errors="coerce")
+    found = pd.to_datetime(times, format="ISO8601", utc=True, errors="coerce")
     if found.isna().any():
         line = found.isna().idxmax()
         raise UserError(f"{path}: line {line} has the time {times[line][:40]!r}; write seconds or 2024-03-31 14:05:09")
     return found
 
 
-def _csv(path: Path) -> pd.DataFrame:
-    parts, count = [], 0
+def _csv(path: Path) -> Iterator[pd.DataFrame]:
+    spellings: dict[tuple[str, str], str] = {}
+    kinds = set()
     for rows in csv_files.chunks(path, COLUMNS, optional=["label"], numeric=["db"]):
-        if (count := count + len(rows)) > MAX_VALUES:
-            raise UserError(f"{path} is past the limit of {MAX_VALUES:,} reports")
         for name in ("time", "transmitter", "receiver"):
             if rows[name].isna().any():
                 raise UserError(f"{path}: line {rows[name].isna().idxmax()} has no {name}")
@@ -58,15 +58,17 @@ def _csv(path: Path) -> pd.DataFrame:
         if (wrong := labels.isna() & written.notna()).any():
             line = wrong.idxmax()
             raise UserError(f"{path}: line {line} has the label {written[line][:40]!r}; write 0, 1 or nothing")
-        parts.append(rows.assign(label=labels))
-    if not parts:
+        for name in ("transmitter", "receiver"):
+            for line, text in rows[name].drop_duplicates().items():
+                if spellings.setdefault((name, unicodedata.normalize("NFC", text.casefold())), text) != text:
+                    raise UserError(f"{path}: line {line} spells the {name} {text!r} in a second way")
+        moments = _moments(rows["time"], path)
+        kinds.add(moments.dtype.kind)
+        if len(kinds) > 1:
+            raise UserError(f"{path}: near line {rows.index[0]} the times change their form")
+        yield rows.assign(label=labels, moment=moments)
+    if not kinds:
         raise UserError(f"{path} has a header but no reports")
-    table = pd.concat(parts)
-    for name in ("transmitter", "receiver"):
-        names = table[name].drop_duplicates()
-        if (twins := names[names.str.casefold().str.normalize("NFC").duplicated()]).size:
-            raise UserError(f"{path}: line {twins.index[0]} spells the {name} {twins.iloc[0]!r} in a second way")
-    return table.assign(moment=_moments(table["time"], path))
 
 
 def _powder(paths: list[Path]) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -92,17 +94,50 @@ def _powder(paths: list[Path]) -> tuple[pd.DataFrame, dict[str, str]]:
     return table.assign(moment=_moments(table["time"], paths[0])), nearest
 
 
+def _is_powder(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".json"
+
+
 def read(path: Path) -> Reports:
     """The rows of one time and transmitter are one claim. A value that is not finite counts as no report."""
-    if path.is_dir() or path.suffix.lower() == ".json":
-        paths = (
-            sorted(each for each in path.glob("[!.]*") if each.suffix.lower() == ".json") if path.is_dir() else [path]
-        )
-        if not paths:
+    if _is_powder(path):
+        found = sorted(path.glob("[!.]*.[jJ][sS][oO][nN]")) if path.is_dir() else [path]
+        if not found:
             raise UserError(f"{path} has no POWDER .json files; name a CSV file itself")
-        table, nearest = _powder(paths)
-    else:
-        table, nearest = _csv(path), {}
+        return _assembled(path, *_powder(found))
+    parts = []
+    for rows in _csv(path):
+        parts.append(rows)
+        if sum(map(len, parts)) > MAX_VALUES:
+            raise UserError(f"{path} is past the limit of {MAX_VALUES:,} reports")
+    return _assembled(path, pd.concat(parts), {})
+
+
+def _in_order(path: Path) -> bool:
+    last: list = []
+    for rows in _csv(path):
+        if not rows["moment"].is_monotonic_increasing or any(rows["moment"].iloc[0] < each for each in last):
+            return False
+        last = [rows["moment"].iloc[-1]]
+    return True
+
+
+def stream(path: Path) -> Iterator[Reports]:
+    """The same claims in parts, with little memory if the file is a CSV in the order of time."""
+    if _is_powder(path) or not _in_order(path):
+        yield read(path)
+        return
+    held = None
+    for rows in _csv(path):
+        rows = pd.concat([held, rows])
+        unfinished = rows["moment"] == rows["moment"].iloc[-1]
+        held = rows[unfinished]
+        if not unfinished.all():
+            yield _assembled(path, rows[~unfinished], {})
+    yield _assembled(path, held, {})
+
+
+def _assembled(path: Path, table: pd.DataFrame, nearest: dict[str, str]) -> Reports:
     claim = ["moment", "transmitter"]
     table = table.drop_duplicates([*claim, "receiver", "db", "label"])
     if (twice := table[table.duplicated([*claim, "receiver"])]).size:

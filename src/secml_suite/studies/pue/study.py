@@ -1,5 +1,6 @@
 """The paper's three phases (normal only, controlled attacks, validation), then prevention and feedback."""
 
+import copy
 import hashlib
 from dataclasses import replace
 from typing import Annotated, cast
@@ -13,6 +14,7 @@ from secml_suite import robustness
 from secml_suite.blueprint import build
 from secml_suite.data import Dataset, Split
 from secml_suite.defenses.pixeldp import Smoothed
+from secml_suite.errors import UserError
 from secml_suite.results import Plot, Results, Series, Summary, auc
 from secml_suite.settings import DataPath, Settings
 from secml_suite.studies.pue import claims, detection, drawings, measured, prevention, reports, som
@@ -134,16 +136,19 @@ def _add_feedback(results: Results, trained: Trained, config: Config, run: Run) 
     loop = Loop(config.feedback, data, config.false_alarm_rate, update)
     model, rounds = loop.run(trained.model, stream, np.random.default_rng(run.seed))
     test = drifted(attacker, sizes.test_topologies, sizes.test_claims, _TEST)
-    frozen, updated = (detection.scored(each, test) for each in (trained.model, model))
-    rows = frozen.assign(updated_score=updated["score"], updated=updated["flagged"], frozen=frozen["flagged"])
-    rows["gain"] = rows["updated"].astype(float) - rows["frozen"]
-    results.tables |= {"feedback": rounds, "drifted_claims": rows.drop(columns="flagged")}
+    models = {"frozen": trained.model, "recalibrated": copy.deepcopy(trained.model), "updated": model}
+    detection.calibrate(models["recalibrated"], data.validation, config.false_alarm_rate)
+    rows = test.examples.copy()
+    for name, each in models.items():
+        rows[[f"score_{name}", name]] = detection.scored(each, test)[["score", "flagged"]]
+    rows["gain"] = rows["updated"].astype(float) - rows["recalibrated"]
+    results.tables |= {"feedback": rounds, "drifted_claims": rows}
     true, false = (rows[rows["label"] == label] for label in (0, 1))
     results.add_mean("feedback/detection_gain", false, "gain")
-    for column, score in (("frozen", "score"), ("updated", "updated_score")):
-        results.add_mean(f"feedback/detection_{column}", false, column)
-        results.add_mean(f"feedback/false_alarms_{column}", true, column)
-        results.add_auc(f"feedback/auc_{column}", rows, score)
+    for name in models if config.drift.shadowing_db else ("frozen", "updated"):
+        results.add_mean(f"feedback/detection_{name}", false, name)
+        results.add_mean(f"feedback/false_alarms_{name}", true, name)
+        results.add_auc(f"feedback/auc_{name}", rows, f"score_{name}")
     results.add("feedback/updates_accepted", rounds["accepted"].iloc[1:].astype(bool).mean(), fraction=True)
     return model
 
@@ -151,6 +156,8 @@ def _add_feedback(results: Results, trained: Trained, config: Config, run: Run) 
 def _measured(config: Config, run: Run) -> Results:
     path = config.data.path
     assert path is not None
+    if config.drift.level or config.drift.shadowing_db:
+        raise UserError("drift and feedback need the simulator, and do not apply to data.path")
     enrolled, rng = (
         measured.Enrolled.of(reports.read(path), config.data.enrolment),
         np.random.default_rng(config.data.seed),
@@ -172,6 +179,11 @@ def _measured(config: Config, run: Run) -> Results:
         summary.notes.append(
             f"{unscored} claims were not scored: each needs {measured.LEAST_RECEIVERS} enrolled receivers, and a "
             f"transmitter with {measured.LEAST_ENROLMENT} trusted claims."
+        )
+    if (held := validation.examples["group"].nunique()) * config.false_alarm_rate < 3:
+        summary.notes.append(
+            f"Only {held} trusted claims set the threshold, so it assumes normally distributed scores and is cautious. "
+            "A longer enrolment finds more attacks."
         )
     known = rows["label"].notna().to_numpy()
     labelled = rows[known].astype({"label": int}).reset_index(drop=True)

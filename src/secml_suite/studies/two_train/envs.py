@@ -12,7 +12,8 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from secml_suite.errors import UserError
-from secml_suite.settings import bundled, parse
+from secml_suite.files import bundled
+from secml_suite.settings import parse
 from secml_suite.studies.two_train import adversaries, track
 from secml_suite.studies.two_train.game import Game, Outcome
 from secml_suite.studies.two_train.hijack import Hijack
