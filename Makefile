@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slurm lint bench
+.PHONY: setup demo test test-slurm lint bench results
 
 setup: .venv/.ready
 
@@ -26,5 +26,10 @@ lint: setup
 	$(BIN)/lint-imports
 
 bench: setup
-	$(BIN)/python benchmarks/peers.py
-	$(BIN)/python benchmarks/large_report.py
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python benchmarks/peers.py $(WRITE)
+	$(BIN)/python benchmarks/features.py $(WRITE)
+
+results: setup
+	$(BIN)/secml-suite reproduce all hydra/launcher=joblib
+	cp runs/report/scorecard.md docs/results.md

@@ -33,7 +33,7 @@ class Effort(Settings):
 class Attack:
     name: str
     run: Callable[[Victim, Tensor, Tensor, Threat], Tensor]
-    at_every_budget: bool = False
+    is_own: bool = False
     uses_gradients: bool = True
 
 
@@ -64,7 +64,7 @@ def named(entry: AttackName, effort: Effort) -> Attack:
     match entry:
         case "fgsm" | "pgd":
             steps = gradient.falling_steps(effort.pgd_steps if entry == "pgd" else 1)
-            return Attack(entry, partial(_own, steps), at_every_budget=True)
+            return Attack(entry, partial(_own, steps), is_own=True)
         case "apgd":
             return Attack(entry, partial(adapter.run, "APGD", {"steps": effort.apgd_steps}))
         case "apgd_targeted":

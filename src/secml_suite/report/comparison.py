@@ -94,7 +94,10 @@ def _fill(page: Page, store: Store) -> None:
     )
     page.notes(left_out)
     page.heading("Scorecard")
-    for number, (paper, rows) in enumerate(scorecard.rows(sweeps, sections).items(), 1):
+    papers = scorecard.rows(sweeps, sections)
+    machines = {run.tags["hardware"] for run in runs if run.status == "FINISHED"}
+    (page.folder / "scorecard.md").write_text(scorecard.markdown(papers, machines), encoding="utf-8")
+    for number, (paper, rows) in enumerate(papers.items(), 1):
         page.heading(paper, 3)
         page.table(f"scorecard_{number}", scorecard.HEADER, rows)
     seen: Counter[str] = Counter()
@@ -109,7 +112,7 @@ def write(store: Store, folder: Path | None = None) -> Path:
     folder = (folder or store.folder / "report").absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        names = ("figures", "tables", "report.html")
+        names = ("figures", "tables", "scorecard.md", "report.html")
         if not (folder / _MARKER).exists() and any((folder / name).exists() for name in names):
             raise UserError(f"{folder} holds files that a report would replace: name another folder with --out")
         (folder / _MARKER).touch()

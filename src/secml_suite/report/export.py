@@ -1,4 +1,4 @@
-"""Tables as CSV and LaTeX, in which users' text stays text."""
+"""Tables as CSV, LaTeX and Markdown, in which users' text stays text."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +14,7 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
     | {"≥": r"$\geq$", "≤": r"$\leq$", "−": "$-$", "∞": r"$\infty$"}
 )
+_MARKDOWN = str.maketrans({"|": r"\|", "<": "&lt;", "\\": "&#92;", "\n": " "})
 
 Cell = str | Estimate | None
 
@@ -32,6 +33,15 @@ def interval(estimate: Estimate, *, signed: bool = False) -> str:
 
 def text(cell: Cell) -> str:
     return interval(cell) if isinstance(cell, Estimate) else cell or ""
+
+
+def markdown(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+    lines = [
+        header,
+        ["---"] * len(header),
+        *([text(cell).translate(_MARKDOWN).replace("](", "] (") for cell in row] for row in rows),
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _inert(value: Any) -> Any:

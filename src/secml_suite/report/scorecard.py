@@ -1,8 +1,9 @@
 """Each claim of each paper beside our figure, with a verdict computed from the data."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from secml_suite.report import export
 from secml_suite.report.export import Cell
 from secml_suite.report.families import Section
 from secml_suite.report.named_sweeps import Claim, NamedSweep
@@ -67,3 +68,14 @@ def rows(sweeps: Mapping[str, NamedSweep], sections: Sequence[Section]) -> dict[
                 paper = None if claim.paper is None else Estimate(claim.paper, claim.paper, claim.paper)
                 papers.setdefault(sweep.paper, []).append([claim.says, paper, *answer])
     return papers
+
+
+def markdown(papers: Mapping[str, list[list[Cell]]], machines: Collection[str]) -> str:
+    parts = [
+        "# The papers' claims",
+        "Written by `secml-suite report`. Brackets are 95% intervals, and a claim holds when its whole interval lies in "
+        "its range. The last column names the data; a paper's own, such as RML2016.10a, was not measured unless it is "
+        f"named there. Hardware: {'; '.join(sorted(machines)) or 'none'}.",
+    ]
+    parts += [f"## {paper}\n\n{export.markdown(HEADER, own)}" for paper, own in papers.items()]
+    return "\n\n".join(parts) + "\n"
