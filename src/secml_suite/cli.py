@@ -99,7 +99,7 @@ def _predict(options: argparse.Namespace) -> int:
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it quietly
     for number, rows in enumerate(chunks(options.run, path, options.store, settings)):
-        inert(rows).to_csv(sys.stdout, index=False, header=not number, float_format="%.6g")
+        inert(rows).to_csv(sys.stdout.buffer, index=False, header=not number, float_format="%.6g")
     return 0
 
 

@@ -73,7 +73,7 @@ def rows(sweeps: Mapping[str, NamedSweep], sections: Sequence[Section]) -> dict[
 def markdown(papers: Mapping[str, list[list[Cell]]], machines: Collection[str]) -> str:
     parts = [
         "# The papers' claims",
-        "Written by `secml-suite report`. Brackets are 95% intervals, and a claim holds when its whole interval lies in "
+        "Written by `secml-suite report`. Brackets are 95% intervals, and a claim holds if its whole interval lies in "
         "its range. The last column names the data; a paper's own, such as RML2016.10a, was not measured unless it is "
         f"named there. Hardware: {'; '.join(sorted(machines)) or 'none'}.",
     ]

@@ -26,6 +26,7 @@ def read(tmp_path, content):
         CLEAN.replace(",", "\t").replace("-", "−"),
         CLEAN.replace(",", " , "),
         CLEAN + CLEAN,
+        CLEAN.replace("é", "e\u0301"),
         CLEAN.replace(",0\n", ",Normal\n").replace(",1\n", ",TRUE\n") + "2,A,r2,-inf,\n",
     ],
 )

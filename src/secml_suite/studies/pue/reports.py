@@ -1,7 +1,6 @@
 """Measured signal strength: POWDER's files, or a CSV with a row for each receiver's report."""
 
 import json
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,8 +58,10 @@ def _csv(path: Path) -> Iterator[pd.DataFrame]:
             line = wrong.idxmax()
             raise UserError(f"{path}: line {line} has the label {written[line][:40]!r}; write 0, 1 or nothing")
         for name in ("transmitter", "receiver"):
+            codes, texts = pd.factorize(rows[name])
+            rows[name] = texts.str.normalize("NFKC")[codes]
             for line, text in rows[name].drop_duplicates().items():
-                if spellings.setdefault((name, unicodedata.normalize("NFC", text.casefold())), text) != text:
+                if spellings.setdefault((name, text.casefold()), text) != text:
                     raise UserError(f"{path}: line {line} spells the {name} {text!r} in a second way")
         moments = _moments(rows["time"], path)
         kinds.add(moments.dtype.kind)
