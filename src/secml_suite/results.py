@@ -3,6 +3,7 @@
 Figures are data, not pictures, so a report pools them over seeds and draws them again from the store alone.
 """
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -22,6 +23,14 @@ FORMAT = 1
 
 def estimate(rows: pd.DataFrame, column: str) -> stats.Estimate:
     return stats.mean(rows[column], rows.get("group"), rows.get("stratum"))
+
+
+def fingerprint(*parts: object) -> str:
+    """For `Summary.test_set`: of arrays' bytes and other things' `repr`."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    return digest.hexdigest()[:16]
 
 
 def _ranked(rows: pd.DataFrame, column: str) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import base64
 import io
 import textwrap
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -146,6 +147,16 @@ def _text(canvas: Canvas, axes: Axes, text: Text) -> None:
     axes.set_axis_off()
 
 
+_DRAWERS: dict[str, Callable[[Canvas, Axes, Any], None]] = {
+    "plot": _plot,
+    "dots": _dots,
+    "confusion": _confusion,
+    "heatmap": _heatmap,
+    "drawing": _drawing,
+    "text": _text,
+}
+
+
 def write(figure: Figure, stem: Path) -> str:
     """Writes `stem.png` and `stem.pdf`, and returns the PNG as a data URI."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
@@ -153,19 +164,7 @@ def write(figure: Figure, stem: Path) -> str:
         canvas = Canvas(figsize=(4.6, 3.1), layout="constrained")
         axes = canvas.add_subplot()
         canvas.suptitle(textwrap.fill(figure.title, 60))
-        match figure:
-            case Plot():
-                _plot(canvas, axes, figure)
-            case Dots():
-                _dots(canvas, axes, figure)
-            case Confusion():
-                _confusion(canvas, axes, figure)
-            case Heatmap():
-                _heatmap(canvas, axes, figure)
-            case Drawing():
-                _drawing(canvas, axes, figure)
-            case Text():
-                _text(canvas, axes, figure)
+        _DRAWERS[figure.kind](canvas, axes, figure)
         png, pdf = io.BytesIO(), io.BytesIO()
         canvas.savefig(png, format="png", dpi=200)
         canvas.set_layout_engine("none")  # laid out once is enough

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 import yaml
 from hydra import compose, initialize_config_dir
@@ -67,6 +67,12 @@ class Job(Settings):
         if not (isinstance(kind, type) and issubclass(kind, Settings)):
             raise UserError(f"_target_={self.target} must be a function whose first parameter is typed as Settings")
         return function, parse(kind, self.values)
+
+
+class Outcome(Settings):
+    status: Literal["finished", "reused", "failed", "died"]
+    detail: str
+    """The run's id, or the cause of the failure."""
 
 
 def _quoted(text: str) -> str:

@@ -10,7 +10,6 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 from hydra.core.hydra_config import HydraConfig
 from joblib import cpu_count
@@ -18,18 +17,11 @@ from omegaconf import DictConfig
 
 from secml_suite import progress
 from secml_suite.runner import signals
-from secml_suite.runner.plan import Job
-from secml_suite.settings import Settings
+from secml_suite.runner.plan import Job, Outcome
 
 # Ctrl-C reaches every process of the terminal, and only the sweep's own should answer it.
 _WORKER = "import signal as s; s.signal(s.SIGINT, s.SIG_IGN); from secml_suite.runner import worker; worker.serve()"
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-
-
-class Outcome(Settings):
-    status: Literal["finished", "reused", "failed", "died"]
-    detail: str
-    """The run's id, or the cause of the failure."""
 
 
 @cache

@@ -19,8 +19,8 @@ from secml_suite import progress
 from secml_suite.errors import UserError
 from secml_suite.runner import signals
 from secml_suite.runner.identity import Identity
-from secml_suite.runner.plan import Job, Planner
-from secml_suite.runner.supervisor import Outcome, Supervisor
+from secml_suite.runner.plan import Job, Outcome, Planner
+from secml_suite.runner.supervisor import Supervisor
 from secml_suite.tracking.backend import explained
 from secml_suite.tracking.store import Store
 

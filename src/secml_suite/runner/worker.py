@@ -9,8 +9,7 @@ from secml_suite import progress
 from secml_suite.errors import Interrupted, UserError
 from secml_suite.runner import signals
 from secml_suite.runner.job import execute
-from secml_suite.runner.plan import Job
-from secml_suite.runner.supervisor import Outcome
+from secml_suite.runner.plan import Job, Outcome
 from secml_suite.tracking.secrets import redact
 from secml_suite.tracking.store import Store
 

@@ -1,6 +1,5 @@
 """Train a block classifier, score it beside the Bayes detector, then estimate the channel and try the monitor."""
 
-import hashlib
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from secml_suite.blueprint import Blueprint, blueprint_of
 from secml_suite.data import Split
 from secml_suite.defenses.pixeldp import Smoothed
 from secml_suite.network import Standardize
-from secml_suite.results import Confusion, Dots, Plot, Results, Series, Summary
+from secml_suite.results import Confusion, Dots, Plot, Results, Series, Summary, fingerprint
 from secml_suite.stats import Estimate
 from secml_suite.studies.cvqkd import blocks, estimation, trials
 from secml_suite.studies.cvqkd.bayes import BayesDetector
@@ -46,8 +45,8 @@ def study(config: Config, run: Run) -> Results:
     rows["clean"], rows["bayes"] = (rows[column] == rows["label"] for column in ("predicted", "bayes_predicted"))
     rows["gap"] = rows["bayes"].astype(int) - rows["clean"]
     rows["flagged"] = rows["predicted"] != 0
-    described = repr((link, eve, config.data.side, config.data.test_blocks, config.data.seed))
-    summary = Summary(data="simulator", test_set=hashlib.sha256(described.encode()).hexdigest()[:16])
+    described = link, eve, config.data.side, config.data.test_blocks, config.data.seed
+    summary = Summary(data="simulator", test_set=fingerprint(described))
     results = Results(summary, {"blocks": rows}, model, data.classes)
     results.add_mean("accuracy/clean", rows, "clean", limit="accuracy/bayes")
     results.add_mean("accuracy/bayes", rows, "bayes")

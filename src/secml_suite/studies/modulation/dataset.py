@@ -1,6 +1,5 @@
 """Frames from the simulator or from files, in splits that share no sample."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from secml_suite.data import Dataset, Split
 from secml_suite.errors import UserError
+from secml_suite.results import fingerprint
 from secml_suite.settings import DataPath, Settings
 from secml_suite.studies.modulation import radioml, recordings, simulator
 
@@ -182,15 +182,12 @@ def load(settings: DataSettings, device: torch.device) -> Frames:
         count = sum(map(len, extra.values()))
         notes.append(f"Training also used {count:,} simulated frames; data.simulated_frames=0 leaves them out.")
 
-    fingerprint = hashlib.sha256(repr(list(test)).encode())
-    for frames in test.values():
-        fingerprint.update(frames.tobytes())
     return Frames(
         classes=tuple(classes),
         train=_split([train, extra], classes, device),
         validation=_split([validation], classes, device),
         test=_split([test], classes, device, recorded=bool(recorded or other)),
         name=name,
-        test_set=fingerprint.hexdigest()[:16],
+        test_set=fingerprint(list(test), *test.values()),
         notes=notes,
     )

@@ -1,7 +1,6 @@
 """The paper's three phases (normal only, controlled attacks, validation), then prevention and feedback."""
 
 import copy
-import hashlib
 from dataclasses import replace
 from typing import Annotated, cast
 
@@ -15,7 +14,7 @@ from secml_suite.blueprint import build
 from secml_suite.data import Dataset, Split
 from secml_suite.defenses.pixeldp import Smoothed
 from secml_suite.errors import UserError
-from secml_suite.results import Plot, Results, Series, Summary, auc
+from secml_suite.results import Plot, Results, Series, Summary, auc, fingerprint
 from secml_suite.settings import DataPath, Settings
 from secml_suite.studies.pue import claims, detection, drawings, measured, prevention, reports, som
 from secml_suite.studies.pue.detector import CLASSES, DetectorSettings, Rate, Trained
@@ -72,7 +71,7 @@ def _simulated(config: Config, run: Run) -> Results:
     rows = detection.scored(trained.model, test)
     rows["log_odds"] = rows["score"] + float(detection.gate_of(trained.model).threshold[1])
     described = config.network, config.attacker, config.drift, sizes.test_topologies, sizes.test_claims, sizes.seed
-    summary = Summary(data="simulator", test_set=hashlib.sha256(repr(described).encode()).hexdigest()[:16])
+    summary = Summary(data="simulator", test_set=fingerprint(described))
     results = Results(summary, {"claims": rows}, classes=CLASSES)
     _add_detection(results, trained, test, rows, config)
     prevention.add_prevention(results, rows, prevention.quarantine_level(trained.holdout, config.quarantine_rate))
@@ -173,7 +172,7 @@ def _measured(config: Config, run: Run) -> Results:
 
     rows["score"] = scores(residuals)
     rows["flagged"] = rows["score"] > 0
-    summary = Summary(data=path.name, test_set=hashlib.sha256(residuals.tobytes()).hexdigest()[:16])
+    summary = Summary(data=path.name, test_set=fingerprint(residuals))
     results = Results(summary, {"claims": rows}, trained.stored(trained.model, enrolled.profiles), CLASSES)
     if unscored := enrolled.later.sum() - (rows["source"] == rows["transmitter"]).sum():
         summary.notes.append(

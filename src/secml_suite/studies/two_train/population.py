@@ -1,6 +1,5 @@
 """Training a population of agents in any game, and scoring each of them exactly."""
 
-import hashlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from secml_suite import stats
-from secml_suite.results import Results, Summary, Text
+from secml_suite.results import Results, Summary, Text, fingerprint
 from secml_suite.settings import Settings
 from secml_suite.studies.two_train import critic, solver
 from secml_suite.studies.two_train.actors import Actor
@@ -66,8 +65,7 @@ def results_of(population: Population, world: object) -> tuple[Results, pd.DataF
     }
     scores = {suffix: population.score(policies)._asdict() for suffix, policies in rivals.items()}
     rows = pd.DataFrame({name + suffix: column for suffix, score in scores.items() for name, column in score.items()})
-    described = repr((world, population.adversary.settings, len(rows)))
-    summary = Summary(data="simulator", test_set=hashlib.sha256(described.encode()).hexdigest()[:16])
+    summary = Summary(data="simulator", test_set=fingerprint((world, population.adversary.settings, len(rows))))
     if isinstance(population.actor, Circuit):
         summary.figures["circuit"] = Text(title="The circuit, after the encoding", text=population.actor.drawing())
     return Results(summary, {"agents": rows}, population.actor, population.adversary.game.actions), rows
