@@ -1,5 +1,6 @@
 """The notebooks and the page on extending, run as they are written."""
 
+import importlib
 import json
 import re
 import shlex
@@ -55,6 +56,13 @@ def test_the_page_on_extending(folder, capsys, monkeypatch):
     assert "position,class,confidence\n0," in capsys.readouterr().out
     clean, robust = names["run"].metrics["value"][["accuracy/clean", "accuracy/robust"]]
     assert clean > 0.8 > robust > 0.2
+
+    Path("my_models.py").write_text(Path("my_models.py").read_text().replace("(width, num_classes)", "(width, 3)"))
+    importlib.reload(sys.modules["my_models"])
+    with pytest.raises(UserError, match=r"must return logits \[n, 10\]"):  # so it was not reused
+        secml_suite.run("experiment=digits", "defense=adversarial", config_dir="my_conf")
+    with pytest.raises(UserError, match="code has changed"):
+        secml_suite.load_model(names["run"].id)
 
     monkeypatch.delitem(sys.modules, "my_models")
     with pytest.raises(UserError, match="--import my_models"):

@@ -1,13 +1,14 @@
 """Arrays in `.npy`, `.npz` and HDF5 files, read a part at a time. No pickle inside them is ever loaded."""
 
 import math
+import os
 import shutil
 import tempfile
+import weakref
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -56,24 +57,24 @@ class _Npz(Mapping[str, OnDisk]):
     """A member is unpacked to a temporary file when it is asked for."""
 
     def __init__(self, path: Path) -> None:
-        self.archive = zipfile.ZipFile(path)
-        if sum(each.file_size for each in self.archive.infolist() if each.compress_type) > files.MAX_UNPACKED_BYTES:
+        self.path = path
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+        if sum(each.file_size for each in members if each.compress_type) > files.MAX_UNPACKED_BYTES:
             raise UserError(f"it unpacks to more than the limit of {files.MAX_UNPACKED_BYTES // 2**30} GiB")
-
-    @cached_property
-    def scratch(self) -> tempfile.TemporaryDirectory:
-        return tempfile.TemporaryDirectory(prefix="secml-")
+        self.names = [each.filename.removesuffix(".npy") for each in members if each.filename.endswith(".npy")]
 
     def __iter__(self) -> Iterator[str]:
-        return (name.removesuffix(".npy") for name in self.archive.namelist() if name.endswith(".npy"))
+        return iter(self.names)
 
     def __len__(self) -> int:
-        return len(list(iter(self)))
+        return len(self.names)
 
     def __getitem__(self, name: str) -> OnDisk:
-        descriptor, copy = tempfile.mkstemp(dir=self.scratch.name)
-        with self.archive.open(f"{name}.npy") as member, open(descriptor, "wb") as target:  # noqa: PTH123
-            shutil.copyfileobj(member, target)
+        descriptor, copy = tempfile.mkstemp(prefix="secml-")
+        weakref.finalize(self, Path(copy).unlink, missing_ok=True)
+        with os.fdopen(descriptor, "wb") as target, zipfile.ZipFile(self.path) as archive:
+            shutil.copyfileobj(archive.open(f"{name}.npy"), target)
         return _npy(Path(copy))
 
 

@@ -25,6 +25,11 @@ def blueprint_of(kind: type[nn.Module], **arguments: Any) -> Blueprint:
     return {"_target_": f"{kind.__module__}.{kind.__qualname__}", **arguments}
 
 
+def home_of(target: str) -> str:
+    """The module of `module.Name` or `module:Name`."""
+    return target.partition(":")[0] if ":" in target else target.rpartition(".")[0]
+
+
 def _module_class(target: str) -> type[nn.Module]:
     try:
         kind = pkgutil.resolve_name(target)
@@ -73,7 +78,7 @@ def sized(blueprint: Blueprint, input_shape: list[int], num_classes: int) -> Blu
 def build(blueprint: Blueprint, *, stored: bool = False) -> nn.Module:
     """A new, untrained model that remembers its blueprint."""
     target = blueprint["_target_"]
-    home = target.rpartition(".")[0]
+    home = home_of(target)
     if stored and not (home.startswith("secml_suite.") or home in sys.modules):
         raise UserError(
             f"this model is a {target}, and loading a file imports no code: "
@@ -105,5 +110,9 @@ def load(description_file: Path, weights_file: Path) -> nn.Module:
         model.load_state_dict(safetensors.torch.load_file(weights_file))
     except safetensors.SafetensorError as error:
         raise UserError(f"{weights_file} is damaged ({error})") from None
+    except RuntimeError:
+        raise UserError(
+            f"the weights in {weights_file} do not fit the model: its code has changed since the run"
+        ) from None
     vars(model)["classes"] = list(description["classes"])
     return model.eval()

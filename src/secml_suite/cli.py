@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import re
 import signal
 import sys
@@ -97,9 +98,13 @@ def _predict(options: argparse.Namespace) -> int:
     from secml_suite.report.export import inert
     from secml_suite.runner.predicting import chunks
 
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it quietly
-    for number, rows in enumerate(chunks(options.run, path, options.store, settings)):
-        inert(rows).to_csv(sys.stdout.buffer, index=False, header=not number, float_format="%.6g")
+    try:
+        for number, rows in enumerate(chunks(options.run, path, options.store, settings)):
+            inert(rows).to_csv(sys.stdout.buffer, index=False, header=not number, float_format="%.6g")
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     return 0
 
 
@@ -108,8 +113,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
     if not arguments or arguments[0] not in commands:
         parser.parse_args(arguments)  # prints the help or the error, and exits
     name, options = arguments[0], commands[arguments[0]].parse_intermixed_args(arguments[1:])
-    if name == "run" or getattr(options, "module", None):
-        sys.path.append(str(Path.cwd()))  # for the user's own modules; last, so that they hide no package
+    if getattr(options, "module", None):
+        sys.path.append(str(Path.cwd()))
     if name == "list":
         print(_experiments(options.config_dir))
         return 0

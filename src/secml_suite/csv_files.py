@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,16 +28,23 @@ def _header(path: Path, columns: Mapping[str, Sequence[str]], required: set[str]
     names = {spelling: name for name, others in columns.items() for spelling in (name, *others)}
     with path.open(encoding="utf-8-sig") as stream:
         lines = list(itertools.islice(iter(lambda: stream.readline(_LONGEST_LINE), ""), _MOST_TITLE_LINES))
-    best: list[str | None] = []
-    for (number, line), delimiter in itertools.product(enumerate(lines, 1), ",;\t|"):
-        cells = [names.get(_key(cell)) for cell in next(csv.reader([line], delimiter=delimiter), [])]
-        if required <= set(cells):
-            if twice := [name for name in columns if cells.count(name) > 1]:
-                raise UserError(f"{path}: line {number} has two columns for {twice[0]}; rename one")
-            return number, delimiter, cells
-        best = max(best, cells, key=lambda found: len(required.intersection(found)))
-    missing = "; ".join(" or ".join([name, *columns[name]]) for name in columns if name in required - set(best))
-    raise UserError(f"{path} needs a header row with the columns: {missing}")
+    candidates = [
+        (number, delimiter, [names.get(_key(cell)) for cell in next(csv.reader([line], delimiter=delimiter), [])])
+        for (number, line), delimiter in itertools.product(enumerate(lines, 1), ",;\t|")
+    ]
+    number, delimiter, cells = max(candidates, key=lambda each: len(set(each[2]) - {None}), default=(0, ",", []))
+    if missing := "; ".join(" or ".join([name, *columns[name]]) for name in columns if name in required - set(cells)):
+        raise UserError(f"{path} needs a header row with the columns: {missing}")
+    if twice := [name for name in columns if cells.count(name) > 1]:
+        raise UserError(f"{path}: line {number} has two columns for {twice[0]}; rename one")
+    return number, delimiter, cells
+
+
+def _parsed(path: Path, skipped_lines: int, **options: Any) -> Iterator[pd.DataFrame]:
+    with path.open(encoding="utf-8-sig") as stream:
+        for _ in range(skipped_lines):  # not pandas' skiprows, for which a title of several lines is one
+            stream.readline(_LONGEST_LINE)
+        yield from pd.read_csv(stream, chunksize=_CHUNK_ROWS, **options)
 
 
 def chunks(
@@ -50,11 +58,10 @@ def chunks(
     try:
         first, delimiter, cells = _header(path, columns, set(columns) - set(optional))
         places = {place: name for place, name in enumerate(cells) if name}
-        reader = pd.read_csv(
+        reader = _parsed(
             path,
+            first,
             sep=delimiter,
-            encoding="utf-8-sig",
-            skiprows=first,
             names=range(len(cells) + 1),  # one more, to see rows that are too long
             dtype={place: str for place in range(len(cells) + 1) if places.get(place) not in numeric},
             keep_default_na=False,
@@ -62,18 +69,15 @@ def chunks(
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
-            compression=None,
-            chunksize=_CHUNK_ROWS,
         )
-        with reader:
-            for chunk in reader:
-                too_long = chunk[len(cells)].notna().to_numpy() | (not isinstance(chunk.index, pd.RangeIndex))
-                if too_long.any():
-                    line = first + 1 + (chunk.index[too_long][0] if isinstance(chunk.index, pd.RangeIndex) else 0)
-                    raise UserError(f"{path}: line {line} has more cells than the header; are there decimal commas?")
-                rows = chunk[list(places)].rename(columns=places).set_axis(chunk.index + first + 1)
-                if len(rows := _cleaned(rows, columns)):
-                    yield rows.assign(**{name: numbers(rows[name], path) for name in numeric if name in rows})
+        for chunk in reader:
+            too_long = chunk[len(cells)].notna().to_numpy() | (not isinstance(chunk.index, pd.RangeIndex))
+            if too_long.any():
+                line = first + 1 + (chunk.index[too_long][0] if isinstance(chunk.index, pd.RangeIndex) else 0)
+                raise UserError(f"{path}: line {line} has more cells than the header; are there decimal commas?")
+            rows = chunk[list(places)].rename(columns=places).set_axis(chunk.index + first + 1)
+            if len(rows := _cleaned(rows, columns)):
+                yield rows.assign(**{name: numbers(rows[name], path) for name in numeric if name in rows})
     except UnicodeError:
         raise UserError(f'{path} is not UTF-8 text: save it as "CSV UTF-8"') from None
     except (csv.Error, pd.errors.ParserError) as error:

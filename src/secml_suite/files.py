@@ -1,5 +1,6 @@
 """The files that ship with the package, and the checks that every reader of users' files starts with."""
 
+import os
 from pathlib import Path
 
 from secml_suite.errors import UserError
@@ -25,3 +26,14 @@ def check(path: Path) -> bytes:
     if start.startswith(b"version https://git-lfs"):
         raise UserError(f"{path} is a Git LFS pointer, not the data: fetch that with `git lfs pull`")
     return start
+
+
+def within(folder: Path) -> list[Path]:
+    """The files in a folder at any depth, through links but without hidden ones."""
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        is_new = (real := Path(parent).resolve()) not in seen
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if is_new and not name.startswith((".", "__MACOSX")))
+        found += [Path(parent, name) for name in names if is_new and not name.startswith(".")]
+    return sorted(file for file in found if file.is_file())

@@ -20,6 +20,7 @@ from secml_suite.data import Dataset, Split
 from secml_suite.defenses import Defense
 from secml_suite.defenses.base import Fit
 from secml_suite.defenses.pixeldp import Smoothed
+from secml_suite.errors import UserError
 from secml_suite.network import Network
 from secml_suite.results import Plot, Results, Series, estimate
 from secml_suite.settings import Settings
@@ -82,7 +83,24 @@ def train(
     network = blueprint_of(
         Network, body=body, input_shape=data.input_shape, scaler=scaler, representation=representation
     )
+    _check_output(network, data)
     return config.defense.train(network, _fit(config, run, data, augment), surface).to(run.device).eval()
+
+
+def _check_output(network: Blueprint, data: Dataset) -> None:
+    with hardware.private_randomness(), torch.no_grad():
+        x = data.train.batch(slice(2))[0].cpu()
+        try:
+            output = build(network).eval()(x)
+        except RuntimeError as error:
+            raise UserError(
+                f"the model cannot take the data's inputs {data.input_shape}: {str(error).splitlines()[0]}"
+            ) from None
+    if (found := list(output.shape) if isinstance(output, Tensor) else type(output).__name__) != [
+        len(x),
+        len(data.classes),
+    ]:
+        raise UserError(f"the model must return logits [n, {len(data.classes)}], one for each class, not {found}")
 
 
 def train_further(

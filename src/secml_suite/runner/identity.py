@@ -16,6 +16,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from secml_suite.blueprint import home_of
+from secml_suite.errors import UserError
+from secml_suite.files import within
 from secml_suite.runner.plan import Job
 from secml_suite.settings import flatten
 
@@ -49,7 +52,7 @@ def _data_digest(path: Path, stamps: tuple) -> str:
 
 def data_digest(path: Path) -> str:
     try:
-        files = [file for file in sorted(path.rglob("*")) if file.is_file()] if path.is_dir() else [path]
+        files = within(path) if path.is_dir() else [path]
         if path.suffix.lower() in (".sigmf-meta", ".sigmf-data"):  # one recording in two files
             files, path = [path.with_suffix(".sigmf-meta"), path.with_suffix(".sigmf-data")], path.parent
         return _data_digest(path, tuple((file, file.stat().st_ctime_ns, file.stat().st_size) for file in files))
@@ -65,14 +68,22 @@ def data_paths(config: Any, key: str = "") -> Iterator[tuple[str, Path]]:
             yield from data_paths(value, f"{key}.{name}".lstrip("."))
 
 
-@cache
-def _code_digest(top_module: str) -> str:
-    """Of a package's sources, or of a lone module and the ones beside it, which it may import."""
-    module = sys.modules[top_module]
-    if folders := [Path(folder) for folder in getattr(module, "__path__", [])]:
-        return _digest([_files_digest(folder, folder.rglob("*.py")) for folder in folders])
-    folder = Path(module.__file__ or "").parent
-    return _files_digest(folder, folder.glob("*.py"))
+def _code_digest(name: str) -> str:
+    """Of the sources of a module's package, or of a lone module and the ones beside it, which it may import.
+
+    It is kept with the module's spec, so that it changes when the module is reloaded and not before.
+    """
+    spec, top = sys.modules[name].__spec__, sys.modules[name.partition(".")[0]]
+    if spec is None:
+        raise UserError(f"a class in {name} cannot be stored or found again: put it into a .py file and name that")
+    if "secml_digest" not in vars(spec):
+        if folders := [Path(folder) for folder in getattr(top, "__path__", [])]:
+            digest = _digest([_files_digest(folder, folder.rglob("*.py")) for folder in folders])
+        else:
+            folder = Path(top.__file__ or "").parent
+            digest = _files_digest(folder, folder.glob("*.py"))
+        vars(spec)["secml_digest"] = digest
+    return vars(spec)["secml_digest"]
 
 
 @cache
@@ -114,7 +125,8 @@ class Identity:
         config = job.study()[1]
         values = flatten(config.model_dump(mode="json"))
         targets = [job.target, *(value for key, value in values.items() if key.endswith("_target_"))]
-        homes = {"secml_suite", *(re.split(r"[.:]", target)[0] for target in targets)} - {"torch"}
+        foreign = (target for target in targets if not target.startswith(("secml_suite.", "torch.")))
+        homes = {"secml_suite", *map(home_of, foreign)}
         code = _digest([_code_digest(home) for home in sorted(homes & set(sys.modules))], versions())
         paths = dict(data_paths(config))
         data = {key: data_digest(path) for key, path in paths.items()}

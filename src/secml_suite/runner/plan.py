@@ -3,6 +3,7 @@
 import itertools
 import pkgutil
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -230,6 +231,8 @@ def planner(config_dir: Path | None = None) -> Iterator[Planner]:
     """Hydra on our configs and the user's, with its errors cut to one line."""
     if config_dir is not None and not config_dir.is_dir():
         raise UserError(f"--config-dir {config_dir} is not a folder")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # for the user's own modules; last, so that they hide no package
     with initialize_config_dir(str(bundled("conf")), version_base="1.3"):
         try:
             yield Planner(config_dir)

@@ -64,6 +64,7 @@ def test_blocks_and_alarms_are_the_same_in_every_format_and_unit(run, tmp_path):
         ({"x": X, "y": Y * 1.2}, SNU, "train with that link.distance_km"),
         ({"x": X, "y": Y * 0.8}, SNU | {"trusted_pulses": 20_000}, "train with that link.distance_km"),
         ({"x": X / 2, "y": Y}, SNU, "link.modulation_variance"),
+        ({"x": X, "y": Y + 0.5}, SNU, "subtract its offset"),
         ({"y": Y}, SNU, "discloses 0 of x"),
         ({"x": Y, "y": X}, SNU, "y is missing, NaN"),
         ({"x": X[1:], "y": Y}, SNU, "one value a pulse"),

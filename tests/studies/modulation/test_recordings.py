@@ -94,7 +94,10 @@ def test_labels_come_from_each_format(saved, name):
 
 def test_a_folder_names_its_classes_and_annotations_set_the_frame_length(tmp_path, saved):
     (tmp_path / "a").mkdir()
-    Z[:20].tofile(tmp_path / "b.cf32")
+    Z[:20].tofile(tmp_path / "b")
+    (tmp_path / ".Trash").mkdir()
+    Z.tofile(tmp_path / ".Trash/old.cf32")
+    (tmp_path / "a/loop").symlink_to(tmp_path)
     np.save(tmp_path / "a/1.npy", Z[20:25].ravel())
     save_sigmf(tmp_path / "a/2", Z[25:])
     (tmp_path / "README.txt").write_text("notes")
@@ -107,12 +110,26 @@ def test_a_folder_names_its_classes_and_annotations_set_the_frame_length(tmp_pat
 def test_rml2018_has_its_true_names_and_only_the_frames_in_use_are_read(tmp_path):
     label, snr, _ = np.indices((24, 2, 20)).reshape(3, -1)
     x = np.full((960, 1024, 2), np.nan, np.float32)
-    x[np.isin(np.arange(960) % 20, [6, 13, 17])] = 1
+    x[np.isin(np.arange(960) % 20, [6, 13, 17])] = RNG.normal(size=(144, 1, 1))
     path = save_hdf5(tmp_path / "GOLD.hdf5", X=x, Y=np.eye(24, dtype=int)[label], Z=10 * snr[:, None])
     keys = f"experiment=modulation data.path={path} data.train_frames=1 data.test_frames=1".split()
     data = dataset.load(helpers.configured(*keys)[1].data, torch.device("cpu"))
     assert (len(data.train), data.input_shape) == (48, [2, 1024])
     assert recordings.cells(path, None)["QPSK", 10].places[0, 1] == (4 * 40 + 20) * 1024
+
+
+def test_training_refuses_copies_and_labels_that_it_would_misread(tmp_path):
+    for name in ("one", "two"):
+        np.savez(tmp_path / name, x=Z, y=NAMES)
+    with pytest.raises(UserError, match="same frames twice"):
+        dataset.load(helpers.configured("experiment=modulation", f"data.path={tmp_path}")[1].data, torch.device("cpu"))
+    for arrays, message in [
+        ({"x": Z, "y": np.full((40, 2), 3)}, "not one-hot"),
+        ({"x": Z[0], "y": Z[0].real}, "no frames"),
+    ]:
+        np.savez(tmp_path / "one", **arrays)
+        with pytest.raises(UserError, match=message):
+            recordings.cells(tmp_path / "one.npz", None)
 
 
 def test_a_changed_sigmf_data_file_is_another_run(tmp_path):

@@ -26,6 +26,7 @@ def read(tmp_path, content):
         CLEAN.replace(",", "\t").replace("-", "−"),
         CLEAN.replace(",", " , "),
         CLEAN + CLEAN,
+        '"Run 4\nlab B",\nReceiver,roof\n' + CLEAN,
         CLEAN.replace("é", "e\u0301"),
         CLEAN.replace(",0\n", ",Normal\n").replace(",1\n", ",TRUE\n") + "2,A,r2,-inf,\n",
     ],
@@ -102,6 +103,10 @@ def test_predict_repeats_the_runs_verdicts_in_any_order_and_chunks(tmp_path, sto
     printed = capsys.readouterr().out
     assert printed.startswith("position,time,transmitter,class,confidence\n0,0,'=B,")
     assert printed.count("new,unscored") == 60
+    table.assign(transmitter=table["transmitter"].where(table["time"] > 30, "new")).drop_duplicates(
+        ["time", "transmitter", "receiver"]
+    ).to_csv(path, index=False)
+    assert (secml_suite.predict(run.id, path, store)["class"] == "unscored").sum() == 31
     table.assign(receiver="x" + table["receiver"]).to_csv(path, index=False)
     with pytest.raises(UserError, match="no claim of an enrolled"):
         secml_suite.predict(run.id, path, store)

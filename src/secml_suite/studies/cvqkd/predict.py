@@ -49,6 +49,11 @@ def _in_shot_noise_units(path: Path, size: int, options: Options) -> Iterator[ND
 def _check_fit(path: Path, link: Link, start: NDArray, trusted: bool) -> float:
     """Refuses a recording of another link. Returns the share of its disclosed values that the classifier may see."""
     x, y = start[0][~np.isnan(start[0])].astype(float), start[1].astype(float)
+    for name, values in (("x", x), ("y", y)):
+        if len(values) >= 100 and abs(values.mean()) > (0.02 + 5 / len(values) ** 0.5) * values.std():
+            raise UserError(
+                f"{path}: {name} has a mean of {values.mean():.3g} in shot-noise units; subtract its offset"
+            )
     if len(x) >= 100 and abs(np.log(max(x.var(), 1e-30) / link.modulation_variance)) > 0.02 + 5 * (2 / len(x)) ** 0.5:
         raise UserError(
             f"{path}: x has a variance of {x.var():.4g} shot-noise units, but the model's link has "

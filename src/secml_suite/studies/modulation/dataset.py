@@ -174,6 +174,11 @@ def load(settings: DataSettings, device: torch.device) -> Frames:
             )
     test = _thinned(test, settings.test_frames, "test_frames", notes)
 
+    if recorded and not other:
+        trained = {hash(frame.tobytes()) for frames in train.values() for frame in frames if frame.any()}
+        if np.mean([hash(frame.tobytes()) in trained for frames in test.values() for frame in frames]) > 0.01:
+            raise UserError(f"{settings.path} holds the same frames twice, so the test would repeat the training")
+
     extra: Cells = {}
     if settings.simulated_frames and length == simulator.FRAME:
         simulated = [each for each in classes if each in simulator.CLASSES]

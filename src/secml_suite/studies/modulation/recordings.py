@@ -28,6 +28,10 @@ RML2018_CLASSES = (
 _RAW = ("", ".cf32", ".fc32", ".32fc", ".c64", ".cfile", ".iq", ".raw", ".bin", ".dat")
 _SIGMF = (".sigmf", ".sigmf-meta", ".sigmf-data")
 _PICKLE_START = re.compile(rb"\x80[\x02-\x05](\}|\x95.{8}\}|c[a-z_]{2})|\(dp\d|\}q[\x00\x01]\(", re.DOTALL)
+_NOT_RECORDINGS = re.compile(
+    r"\.(txt|md|rst|pdf|json|ya?ml|csv|log|ini|db|png|jpe?g|py|grc|ipynb|hdr|sigmf-data)$|^(readme|licen[cs]e)",
+    re.IGNORECASE,
+)
 _SAMPLES_AT_ONCE = 2**20
 _LONGEST_FRAME = 4096
 
@@ -106,14 +110,20 @@ def _of_array(path: Path, array: Any) -> Recording:
 
 
 def _frame_labels(named: arrays.Named, recording: Recording) -> pd.DataFrame | None:
-    if (labels := named.get(["y", "label", "labels"])) is None or recording.length is None:
+    if (labels := named.get(["y", "label", "labels"])) is None:
         return None
+    if recording.length is None:
+        raise UserError("it has labels but no frames: save the samples as [frames, length], with a label a frame")
     count, snr_db = recording.samples // recording.length, named.get(["z", "snr", "snrs", "snr_db"])
     if labels.shape[:1] != (count,) or len(labels.shape) > 2 or (snr_db is not None and np.prod(snr_db.shape) != count):
         raise UserError(f"it has {count:,} frames, so it needs as many labels and SNRs")
     one_hot, parts = labels.shape[1:] not in ((), (1,)), []
     for start in range(0, count, 2**16):
         part = labels[start : start + 2**16]
+        if one_hot and not (
+            part.dtype.kind in "biuf" and ((part == 0) | (part == 1)).all() and (part.sum(1) == 1).all()
+        ):
+            raise UserError("its labels have several columns but are not one-hot; put SNRs into an array `snr`")
         parts.append(part.argmax(1) if one_hot else part.ravel())
     names = np.concatenate(parts)
     if names.dtype.kind == "f" and not (names == names.round()).all():
@@ -160,6 +170,8 @@ def _sigmf(path: Path) -> Recording:
         raise UserError(f"it needs one channel of complex samples, not {opened.num_channels} of {opened.datatype}")
     if opened.get_global_field("core:dataset") and path.suffix != ".sigmf":
         raise UserError("its samples are in a file of another format (core:dataset); convert them to .sigmf-data")
+    if any(capture.get("core:header_bytes") for capture in opened.get_captures()):
+        raise UserError("its samples have headers between them (core:header_bytes); save them without")
     first = opened.get_global_field("core:offset") or 0
 
     def labels() -> pd.DataFrame | None:
@@ -227,9 +239,8 @@ def batches(recording: Recording, length: int) -> Iterator[tuple[int, NDArray[np
 
 
 def _members(folder: Path) -> list[Path]:
-    found = (file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith("."))
-    readable = {*_RAW[1:], *_SIGMF[:2], *arrays.SUFFIXES, *radioml.SUFFIXES}
-    kept = [file for file in found if file.suffix.lower() in readable or file.name.upper().startswith("RML22")]
+    """Whatever is not a note is read or refused, so that no class goes missing."""
+    kept = [file for file in files.within(folder) if not _NOT_RECORDINGS.search(file.name)]
     if not kept:
         raise UserError(f"{folder} holds no recordings")
     return kept

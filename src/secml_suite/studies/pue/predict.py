@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from secml_suite import progress
+from secml_suite.defenses.pixeldp import Smoothed
 from secml_suite.errors import UserError
 from secml_suite.prediction import Options, Predictor
 from secml_suite.studies.pue import measured, reports
@@ -26,24 +27,23 @@ def predict(options: Options, trained: Predictor, path: Path) -> Iterator[pd.Dat
         )
     profiles = pd.DataFrame(detector.profiles, detector.transmitters, detector.receivers, dtype=float)
     inner, done, unscored = replace(trained, model=detector.model), 0, 0
+    columns = ["position", "time", "transmitter", "class", "confidence"]
+    columns += ["certified_radius"] * isinstance(detector.model, Smoothed)
     for part in reports.stream(path):
-        claims = part.claims[["time", "transmitter"]]
+        rows = part.claims.assign(position=done + part.claims.index)
         residuals = (
-            part.db.reindex(columns=profiles.columns).to_numpy() - profiles.reindex(claims["transmitter"]).to_numpy()
+            part.db.reindex(columns=profiles.columns).to_numpy() - profiles.reindex(rows["transmitter"]).to_numpy()
         )
-        known = measured.heard(residuals)
-        if not (done or known.any()):
-            raise UserError(
-                f"{path} has no claim of an enrolled transmitter ({', '.join(profiles.index[:5])}, …) that "
-                f"{measured.LEAST_RECEIVERS} enrolled receivers ({', '.join(profiles.columns[:3])}, …) report at once"
-            )
-        if known.any():
+        if (known := measured.heard(residuals)).any():
             x = torch.from_numpy(measured.states_of(residuals[known]))
             x = detector.scale(x.to(next(detector.buffers()).device))
-            verdicts = inner.classify(x, surface_of(x), options).set_axis(claims.index[known])
-        rows = claims.join(verdicts if known.any() else verdicts.iloc[:0]).fillna({"class": "unscored"})
-        rows.insert(0, "position", done + rows.index)
+            rows = rows.join(inner.classify(x, surface_of(x), options).set_axis(rows.index[known]))
         done, unscored = done + len(rows), unscored + (~known).sum()
-        yield rows
+        yield rows.reindex(columns=columns).astype({"class": object}).fillna({"class": "unscored"})
+    if unscored == done:
+        raise UserError(
+            f"{path} has no claim of an enrolled transmitter ({', '.join(profiles.index[:5])}, …) that "
+            f"{measured.LEAST_RECEIVERS} enrolled receivers ({', '.join(profiles.columns[:3])}, …) report at once"
+        )
     if unscored:
         progress.say(f"{unscored:,} claims are unscored: their transmitter, or too many receivers, were not enrolled.")
