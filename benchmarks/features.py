@@ -138,7 +138,7 @@ def rows():
         "`predict`, CV-QKD from CSV", "pulses", (10**6, 10**7), lambda n: predict(run, symbols(n, "s.csv"), *units)
     )
     run = smoke("experiment=pue", f"data.path={reports_file(20_000)}")
-    yield row("`predict`, PUE", "rows", (400_000, 4 * 10**6), lambda n: predict(run, reports_file(n)))
+    yield row("`predict`, PUE", "rows", (300_000, 3 * 10**6), lambda n: predict(run, reports_file(n)))
     yield row("`report`", "runs", (20, 1000), report)
 
 

@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-import torchattacks
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -29,6 +28,8 @@ _SET_HERE = {"model", "eps", "norm"}
 
 
 def attack_class(name: str, options: Mapping[str, Any]) -> type:
+    import torchattacks  # a fifth of the start-up of commands that never attack
+
     names = sorted(set(torchattacks.__all__) - set(torchattacks.__wrapper__) - _FOR_PICTURES)
     if name not in names:
         raise UserError(f"unknown attack {name}: use fgsm, pgd, apgd, apgd_targeted, square or {', '.join(names)}")

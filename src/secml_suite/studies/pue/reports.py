@@ -36,6 +36,11 @@ class Reports:
 
 
 def _moments(times: pd.Series, path: Path) -> pd.Series:
+    distinct = times.drop_duplicates()  # a claim's reports share one
+    return _parsed_times(distinct, path).iloc[pd.factorize(times)[0]].set_axis(times.index)
+
+
+def _parsed_times(times: pd.Series, path: Path) -> pd.Series:
     if times.str.fullmatch(r"[-+\d.,eE]+").all() and not times.str.contains(r"\d-|\..*\.").any():
         return csv_files.numbers(times, path)
     found = pd.to_datetime(times, format="ISO8601", utc=True, errors="coerce")
