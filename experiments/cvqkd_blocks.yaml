@@ -19,3 +19,8 @@ charts:
     x: data.train_blocks
     xlabel: Training blocks of each class
     by: model
+  training:
+    title: Validation accuracy in training, on 1,000 blocks
+    figure: training_validation_accuracy
+    series: train
+    among: [*few, {model: ann, data.train_blocks: 1000}]

@@ -20,8 +20,3 @@ charts:
     x: link.distance_km
     xlabel: Distance (km)
     by: model
-  training:
-    title: Validation accuracy in training
-    figure: training_validation_accuracy
-    series: train
-    among: [{}, *ann]

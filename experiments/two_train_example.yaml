@@ -43,3 +43,6 @@ charts:
     figure: learning_q
     series: loop
     among: [{}, {learning.first_rate: 0.01, learning.decay: 0, learning.games: 1}, {adversary: switching}]
+  figure_5_loop: {title: Figure 5, figure: grid_q_loop, among: &grid [{world.grid: 11, world.gamma: 1}]}
+  figure_5_bypass: {title: Figure 5, figure: grid_q_bypass, among: *grid}
+  figure_7a: {title: Figure 7a, figure: separation, among: [*random]}

@@ -67,3 +67,12 @@ def test_clopper_pearson(n, share):
     k = round(share * n)
     expected = reference.binomtest(k, n).proportion_ci(0.98)
     assert stats.clopper_pearson(k, n, 0.01) == pytest.approx((expected.low, expected.high), abs=1e-8)
+
+
+def test_an_unpaired_difference_is_newcombes():
+    first, second = stats.mean(np.arange(70) < 56), stats.mean(np.arange(80) < 48)
+    assert stats.unpaired(first, second) == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
+
+
+def test_the_medians_interval_is_the_sign_tests():
+    assert stats.median(np.arange(1, 11)) == (5.5, 2, 9)

@@ -103,6 +103,14 @@ def paired(
     return Estimate(value, max(value - half, -limit), min(value + half, limit))
 
 
+def unpaired(first: Estimate, second: Estimate) -> Estimate:
+    """The difference of two independent estimates, by Newcombe's rule."""
+    value = first.value - second.value
+    below = np.hypot(first.value - first.low, second.high - second.value)
+    above = np.hypot(first.high - first.value, second.value - second.low)
+    return Estimate(value, value - float(below), value + float(above))
+
+
 def clopper_pearson(count: ArrayLike, total: int, alpha: float) -> tuple[NDArray, NDArray]:
     """Exact lower and upper bounds on a probability, each wrong with a chance of at most `alpha`."""
     k = np.asarray(count, dtype=np.float64)

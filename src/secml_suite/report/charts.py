@@ -25,14 +25,17 @@ def _metrics(title: str, families: Sequence[Family], names: Sequence[str], x: st
         places = list(range(len(families)))
     ordered = sorted(zip(places, families, strict=True), key=lambda pair: pair[0])
     series, fraction = [], True
+    limits = {metric.limit for family in families for metric in family.metrics.values()} - {"accuracy/clean"}
     for name in names:
         if points := {place: family.metrics[name] for place, family in ordered if name in family.metrics}:
-            series.append(Series.of(name, list(points), [metric.estimate for metric in points.values()]))
+            estimates = [metric.estimate for metric in points.values()]
+            style = "dashed" if name in limits and numeric else "marked"
+            series.append(Series.of(name, list(points), estimates, style=style))
             fraction &= all(metric.fraction for metric in points.values())
     if not series:
         return None
     kinds = {each.label.partition("/")[0] for each in series}
-    measure = kinds.pop().replace("_", " ").capitalize() if len(kinds) == 1 else "Value"
+    measure = kinds.pop().replace("_", " ").capitalize().replace("Auc", "AUC") if len(kinds) == 1 else "Value"
     if numeric:
         return Plot(title=title, xlabel=xlabel, ylabel=measure, series=series, fraction=fraction)
     return Dots(title=title, xlabel=measure, rows=[each.label for each in families], series=series, fraction=fraction)
@@ -49,7 +52,8 @@ def _curves(chart: Chart, families: Sequence[Family]) -> Figure | None:
     drawn = [(label, _metrics(chart.title, own, names, chart.x, chart.xlabel or "")) for label, own, names in parts]
     plots = [(label, plot) for label, plot in drawn if isinstance(plot, Plot)]
     series = [each.model_copy(update={"label": label or each.label}) for label, plot in plots for each in plot.series]
-    return plots[0][1].model_copy(update={"series": series}) if any(len(each.x) > 1 for each in series) else None
+    series = [each for each in series if len(each.x) > 1]
+    return plots[0][1].model_copy(update={"series": series}) if series else None
 
 
 def _overlay(chart: Chart, families: Sequence[Family]) -> Figure | None:
@@ -65,13 +69,16 @@ def _overlay(chart: Chart, families: Sequence[Family]) -> Figure | None:
 
 
 def declared(chart: Chart, section: Section, free: Sequence[str]) -> Figure | None:
-    """None until the store holds two of the chart's configurations."""
+    """None until the store holds enough of the chart's configurations."""
     if chart.among is None:
         varied = (family for family in section.families if set(family.settings) <= {chart.x, chart.by})
         families = list({describe(family.settings): family for family in reversed(list(varied))}.values())  # the newest
     else:
         wanted = chart.metrics[0] if chart.metrics else None
         families = [family for where in chart.among if (family := section.find(where, free, wanted))]
+    if chart.figure and not chart.series:
+        found = families[0].figure(chart.figure) if families else None
+        return found and found.model_copy(update={"title": f"{chart.title}: {found.title}"})
     if len(families) < 2:
         return None
     if chart.figure:

@@ -26,7 +26,7 @@ class Claim(Settings):
 
 
 class Chart(Settings):
-    """Either `metrics` for each configuration, against the setting `x` if given; or one `series` of a `figure`."""
+    """`metrics` for each configuration, against the setting `x` if given; or a `figure`, or one `series` of it."""
 
     title: str
     metrics: list[str] = []

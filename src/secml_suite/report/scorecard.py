@@ -7,15 +7,13 @@ from secml_suite.report import export
 from secml_suite.report.export import Cell
 from secml_suite.report.families import Section
 from secml_suite.report.named_sweeps import Claim, NamedSweep
-from secml_suite.stats import Estimate
+from secml_suite.stats import Estimate, unpaired
 
 HEADER = ("Claim", "Paper", "Ours", "Limit", "Verdict", "Why", "Scale, data and seeds")
 
 
-def verdict(claim: Claim, ours: Estimate | None, scale: str, data: str, paper_data: str | None) -> tuple[str, str]:
+def verdict(claim: Claim, ours: Estimate, scale: str, data: str, paper_data: str | None) -> tuple[str, str]:
     """A claim holds when our whole interval lies in its range, and fails when none of it does."""
-    if ours is None:
-        return "not comparable", "the two runs share no seed or no test examples"
     if claim.calibrated:
         return "calibrated", "a setting was chosen to match this figure"
     if scale == "smoke":
@@ -46,9 +44,11 @@ def _answers(claim: Claim, sweep: NamedSweep, sections: Sequence[Section]) -> It
         if family is None or other is None:
             continue
         metric = family.metrics[claim.metric]
-        ours = metric.estimate if claim.minus is None else family.minus(other, claim.metric)
+        ours = metric.estimate
+        if claim.minus is not None:
+            ours = family.minus(other, claim.metric) or unpaired(ours, other.metrics[claim.metric].estimate)
         limit = family.metrics.get(metric.limit or "") if claim.minus is None else None
-        seeds = len(family.members.keys() & other.members.keys())
+        seeds = min(len(family.members), len(other.members))
         yield [
             ours,
             limit.estimate if limit else None,
