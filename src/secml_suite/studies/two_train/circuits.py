@@ -64,7 +64,7 @@ class Circuit(Actor):
 
     def _rows(self) -> Tensor:
         """The angles [agents × observations, …] that act on each observation."""
-        return self.angles.flatten(1).repeat_interleave(self.observations, 0)
+        return self.angles[:, None].expand(-1, self.observations, -1).flatten(0, 1)
 
     def _broadcast(self, rows: Tensor) -> None:
         self.gates(rows)
@@ -90,10 +90,11 @@ class Circuit(Actor):
         return len(tape.operations)
 
     def _chances(self, rows: Tensor) -> Tensor:
-        pure = torch.as_tensor(self._qnode(rows)).reshape(len(rows), -1)
-        # That channel commutes with every gate, so its effects gather at the end.
-        kept = (1 - self.noise) ** self.gate_count if self.noise else 1.0
-        return (kept * pure + (1 - kept) / pure.shape[1]) @ self._readout
+        chances = torch.as_tensor(self._qnode(rows)).reshape(len(rows), -1)
+        if self.noise:  # that channel commutes with every gate, so its effects gather at the end
+            kept = (1 - self.noise) ** self.gate_count
+            chances = kept * chances + (1 - kept) / chances.shape[1]
+        return chances if self.actions == 2 else chances @ self._readout
 
     def _frequencies(self, rows: Tensor) -> Tensor:
         chances = self._chances(rows)
