@@ -1,13 +1,13 @@
 """One run: its status, and when its result or its weights are reused."""
 
 import shutil
+from importlib.machinery import ModuleSpec
 
 import helpers
 import pytest
 import toy_study
 from helpers import statuses, toy
 
-from secml_suite.runner import identity
 from secml_suite.tracking.store import Store
 
 
@@ -48,7 +48,7 @@ def test_a_result_is_reused_only_for_the_same_config_data_and_code(store, tmp_pa
     edited = shutil.copytree(helpers.SUPPORT, tmp_path / "code") / "toy_study.py"
     edited.write_text(edited.read_text() + "# edited")
     monkeypatch.setattr(toy_study, "__file__", str(edited))
-    monkeypatch.setattr(identity, "_code_digest", identity._code_digest.__wrapped__)
+    monkeypatch.setattr(toy_study, "__spec__", ModuleSpec("toy_study", None))  # as after a reload
     toy(store, f"path={data}")
     assert steps() == ALL
 
