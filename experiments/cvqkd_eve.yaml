@@ -9,7 +9,7 @@ grids:
 
 claims:
   - {says: Blocks of an attack that kills the key are caught (p = 0.99), metric: caught/two_point, where: {eve.p: 0.99}, holds_from: 0.9}
-  - {says: "Accuracy survives an honest drift of ±0.5 dB", metric: accuracy/clean, where: {link.drift_db: 0.5}, paper: 0.987, holds_from: 0.9}
+  - {says: "Accuracy survives an honest drift of ±0.5 dB", metric: accuracy/clean, where: {link.drift_db: 0.5}, holds_from: 0.9}
 
 charts:
   two_point:

@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 import pandas as pd
 import yaml
 
-from secml_suite import hardware
+from secml_suite import hardware, progress
 from secml_suite.errors import UserError
 from secml_suite.prediction import Predictor
 from secml_suite.settings import parse
@@ -36,6 +36,8 @@ def chunks(run: str, path: Path, store: Path | str, options: Mapping[str, Any]) 
     config = yaml.safe_load(opened.file(found.id, "config.yaml").read_bytes())
     with hardware.private_randomness("predict"), hardware.repeatable():
         yield from predict(checked, Predictor(model.to(hardware.best_device()), vars(model)["classes"], config), path)
+    if run == "latest":  # the newest, which a reused run does not become
+        progress.say(f"That was the latest run, {found.id}: {found.name}")
 
 
 def predict(run: str, file: Path | str, store: Path | str = "runs", **options: Any) -> pd.DataFrame:
