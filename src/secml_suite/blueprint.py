@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import pkgutil
 import sys
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
@@ -12,7 +11,7 @@ from pydantic import AfterValidator, create_model
 from torch import nn
 
 from secml_suite.errors import UserError
-from secml_suite.settings import Settings, parse
+from secml_suite.settings import Settings, imported, parse
 
 Blueprint = dict[str, Any]
 """`_target_`, the dotted name of an `nn.Module` class, and its arguments, which may be blueprints too."""
@@ -31,10 +30,7 @@ def home_of(target: str) -> str:
 
 
 def _module_class(target: str) -> type[nn.Module]:
-    try:
-        kind = pkgutil.resolve_name(target)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"_target_={target} cannot be imported ({error})") from None
+    kind = imported(target)
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise UserError(f"_target_={target} must name a torch.nn.Module class")
     return kind

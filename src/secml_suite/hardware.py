@@ -76,6 +76,11 @@ def seed_everything(*keys: object) -> None:
     torch.manual_seed(seed)
 
 
+def numpy_generator() -> np.random.Generator:
+    """A generator that follows from PyTorch's global one, and so from the run's seed."""
+    return np.random.default_rng(int(torch.randint(2**62, ())))
+
+
 @contextmanager
 def private_randomness(*keys: object) -> Iterator[None]:
     """Seed the global generators inside the block, and put them back as they were after it."""

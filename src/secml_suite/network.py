@@ -89,4 +89,5 @@ def relu_dropout(x: Tensor, training: bool) -> Tensor:
     """ReLU, then dropout of one half. May overwrite `x`."""
     if training and x.is_cpu:
         return _CpuReluDropout.apply(x)
-    return functional.dropout(x.relu_(), 0.5, training)
+    # In place on a view, the backward pass would copy the whole tensor.
+    return functional.dropout(functional.relu(x, inplace=not x.requires_grad), 0.5, training)

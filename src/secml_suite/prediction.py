@@ -37,8 +37,11 @@ class Predictor:
         """`confidence` is the softmax. Of a PixelDP model it is the share of votes, and `certified_radius` is added."""
         x = x.to(hardware.placement(self.model, x).device)
         if isinstance(self.model, Smoothed):
-            found = robustness.certify(self.model, x, options.draws, surface)
-            best, more = found["predicted"], {"confidence": found["share"], "certified_radius": found["budget_radius"]}
+            found = self.model.certify(x, options.draws, unit=surface(x, "l2", 1.0))
+            best, more = (
+                found["predicted"],
+                {"confidence": found["share"], "certified_radius": found["relative_radius"]},
+            )
         else:
             size = max(2**15 // x[0].numel(), 16) if x.is_cpu else len(x)
             top = hardware.in_batches(self.model, size, x).float().softmax(1).max(1)

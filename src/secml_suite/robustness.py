@@ -96,10 +96,8 @@ def _check_output(network: Blueprint, data: Dataset) -> None:
             raise UserError(
                 f"the model cannot take the data's inputs {data.input_shape}: {str(error).splitlines()[0]}"
             ) from None
-    if (found := list(output.shape) if isinstance(output, Tensor) else type(output).__name__) != [
-        len(x),
-        len(data.classes),
-    ]:
+    found = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
+    if found != [len(x), len(data.classes)]:
         raise UserError(f"the model must return logits [n, {len(data.classes)}], one for each class, not {found}")
 
 
@@ -193,24 +191,17 @@ def add_attack(
     return split, found
 
 
-def certify(model: Smoothed, x: Tensor, draws: int, surface: Surface) -> pd.DataFrame:
-    """The model's certificates, with each radius also in L2 and in the unit of the surface's budgets."""
-    table = model.certify(x, draws)
-    unit = surface(x, "l2", 1.0).budget.clamp_min(1e-30).cpu().numpy()
-    for column in ("radius", "radius_pixeldp"):
-        table[f"budget_{column}"] = model.input_radius(x, table[column].to_numpy(), surface.mask) / unit
-    return table
-
-
 def add_certificates(
-    results: Results, model: Smoothed, split: Split, settings: AttackSettings, surface: Surface, headline: float
+    results: Results, model: nn.Module, split: Split, settings: AttackSettings, surface: Surface, headline: float
 ) -> None:
-    """Adds each example's radius, the certified-accuracy curve, and `accuracy/certified` at the radius `headline`."""
+    """Of a PixelDP model: each example's radius, the certified curve, and `accuracy/certified` at `headline`."""
+    if not isinstance(model, Smoothed):
+        return
     split = split.subsample(settings.examples)
     tables = []
 
     def note(x: Tensor, y: Tensor) -> Tensor:
-        tables.append(certify(model, x, settings.certificate_draws, surface))
+        tables.append(model.certify(x, settings.certificate_draws, unit=surface(x, "l2", 1.0)))
         return y
 
     with hardware.private_randomness("certify", torch.initial_seed()):
@@ -224,9 +215,11 @@ def add_certificates(
     def certified(column: str, size: float) -> pd.DataFrame:
         return rows.assign(certified=correct & (rows[column] >= size))
 
-    curves = ({"Cohen's radius": "budget_radius"} if gaussian else {}) | {"PixelDP's radius": "budget_radius_pixeldp"}
+    curves = ({"Cohen's radius": "relative_radius"} if gaussian else {}) | {
+        "PixelDP's radius": "relative_radius_pixeldp"
+    }
     results.tables["certificates"] = rows
-    results.add_mean("accuracy/certified", certified("budget_radius", headline), "certified")
+    results.add_mean("accuracy/certified", certified("relative_radius", headline), "certified")
     results.summary.figures["certified_accuracy"] = Plot(
         title="Certified accuracy",
         xlabel=f"Certified L2 radius ({'PSR, dB' if surface.relative else surface.unit})",

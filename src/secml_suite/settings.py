@@ -1,6 +1,7 @@
 """Typed configs. Values live in conf/; the classes say only what each key accepts."""
 
 import json
+import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -46,6 +47,14 @@ def _explain(error: Mapping[str, Any], values: Any, prefix: str) -> str:
     if isinstance(values, Mapping):
         return f"{key}: {message}" if key else message
     return f"{key}={spell(values)}: {message}"
+
+
+def imported(target: str) -> Any:
+    """The class or function that a config's `_target_` names."""
+    try:
+        return pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"_target_={target} cannot be imported ({error})") from None
 
 
 def spell(value: Any) -> str:

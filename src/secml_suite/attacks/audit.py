@@ -131,10 +131,10 @@ def audit(
             raise UserError(f"y runs from {y.min()} to {y.max()}, but the model has {victim.classes} classes")
         problem = victim, x, y, unit, torch.from_numpy(levels).to(x)
         search = RandomSearch(*problem, effort.votes) if victim.is_random else Search(*problem)
-        for attack in sorted(chosen, key=lambda attack: (not attack.is_own, not attack.uses_gradients)):
+        for attack in sorted(chosen, key=lambda attack: (not attack.steps, not attack.uses_gradients)):
             search.run(attack)
         search.finish()
-        flat = masking.flat_share(victim, x, y)
+        flat = masking.flat_share(search.slopes)
 
     correct, fell_at = search.correct.cpu().numpy(), search.fell_at.cpu().numpy()
     standing = correct[:, None] & (fell_at[:, None] >= np.searchsorted(levels, sizes, side="right"))

@@ -26,7 +26,7 @@ def log_odds(logits: Tensor, y: Tensor) -> Tensor:
 
 
 def falling_steps(count: int) -> list[float]:
-    """Step sizes that start at the whole budget, as FGSM does, and fall along a cosine."""
+    """Step sizes that start at 1, which in an attack is FGSM's whole budget, and fall along a cosine."""
     return [(1 + math.cos(math.pi * step / count)) / 2 for step in range(count)]
 
 

@@ -2,23 +2,15 @@
 
 from torch import Tensor
 
-from secml_suite.attacks import gradient
 from secml_suite.attacks.victim import Victim
-from secml_suite.hardware import in_batches
 
 _SATURATED_GAP = 16.6  # beyond this, float32 rounds the winning probability to 1
 _NOTABLE_SHARE = 0.02
 
 
-def flat_share(victim: Victim, x: Tensor, y: Tensor) -> float:
+def flat_share(slopes: Tensor) -> float:
     """The share of examples with no usable gradient, even after the audit has adapted to the model."""
-
-    def is_flat(x: Tensor, y: Tensor) -> Tensor:
-        slope = gradient.slope(victim.logits, x, y, gradient.log_odds)[1]
-        return (slope.nan_to_num(0, 0, 0) == 0).reshape(len(x), -1).all(1)
-
-    step = max(len(x) // 128, 1)
-    return float(in_batches(is_flat, victim.attack_batch_size, x[::step], y[::step]).float().mean())
+    return float((slopes.nan_to_num(0, 0, 0) == 0).reshape(len(slopes), -1).all(1).float().mean())
 
 
 def signs(victim: Victim, flat: float, only_without_gradients: float) -> list[str]:

@@ -1,6 +1,6 @@
 """The attacks that an audit can name, and how hard they try."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -33,11 +33,14 @@ class Effort(Settings):
 class Attack:
     name: str
     run: Callable[[Victim, Tensor, Tensor, Threat], Tensor]
-    is_own: bool = False
     uses_gradients: bool = True
+    steps: Sequence[float] = ()
+    """Those of our own gradient loop, of which the first is FGSM's."""
 
 
-def _own(steps: list[float], victim: Victim, x: Tensor, y: Tensor, threat: Threat) -> Tensor:
+def climb(
+    steps: Sequence[float], victim: Victim, x: Tensor, y: Tensor, threat: Threat, start: Tensor | None = None
+) -> Tensor:
     return gradient.ascend(
         victim.quick_logits,
         x,
@@ -45,6 +48,7 @@ def _own(steps: list[float], victim: Victim, x: Tensor, y: Tensor, threat: Threa
         threat,
         steps,
         loss=gradient.log_odds,
+        start=start,
         # Stopping just past a random model's boundary would leave a break that fresh draws undo.
         judge=None if victim.is_random else victim.predict,
         batch_size=victim.attack_batch_size,
@@ -64,7 +68,7 @@ def named(entry: AttackName, effort: Effort) -> Attack:
     match entry:
         case "fgsm" | "pgd":
             steps = gradient.falling_steps(effort.pgd_steps if entry == "pgd" else 1)
-            return Attack(entry, partial(_own, steps), is_own=True)
+            return Attack(entry, partial(climb, steps), steps=steps)
         case "apgd":
             return Attack(entry, partial(adapter.run, "APGD", {"steps": effort.apgd_steps}))
         case "apgd_targeted":

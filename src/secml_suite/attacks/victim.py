@@ -33,6 +33,11 @@ def borrowed(model: nn.Module) -> Iterator[None]:
                 buffer.detach().copy_(buffers[name])
 
 
+def _several(x: Tensor) -> Tensor:
+    """Never one example, which a `.squeeze()` would mangle; and a copy, since the model may write to its input."""
+    return torch.cat([x] * (2 if len(x) == 1 else 1))
+
+
 class Victim:
     """Looks at `model` on the examples `x` and adapts to it.
 
@@ -63,17 +68,23 @@ class Victim:
             self.classes = first.shape[1]
             difference, size = (values.nan_to_num(0, 0, 0).abs().max() for values in (first - second, first))
             self.is_random = bool(difference > 1e-4 * size)
-            self.is_tapped = squashing.looks_squashed(first) and squashing.can_tap(self._draw, probe[: self.batch_size])
+            self.is_tapped = squashing.looks_squashed(first) and squashing.can_tap(
+                self._draw, _several(probe[: self.batch_size])
+            )
             self.gives_probabilities = bool((first >= 0).all() and ((first.sum(1) - 1).abs() < 1e-2).all())
-            top = hardware.in_batches(self._raw_logits, self.batch_size, probe).topk(2).values
+            logits = (
+                hardware.in_batches(self._raw_logits, self.batch_size, probe)
+                if self.is_tapped
+                else self._as_logits(first)
+            )
+        top = logits.topk(2).values
         self.gap = float((top[:, 0] - top[:, 1]).median())
         self.temperature = self.gap / TYPICAL_GAP if self.gap > 0 else 1.0
         self.draws = draws if self.is_random else 1
         self.attack_batch_size = max(self.batch_size // self.draws, 1)
 
     def _call(self, module: nn.Module, x: Tensor) -> Tensor:
-        # Never one example, which a `.squeeze()` would mangle; and a copy, since the model may write to its input.
-        batch = torch.cat([x if self.differentiable else x.detach()] * (2 if len(x) == 1 else 1)).to(self.dtype)
+        batch = _several(x if self.differentiable else x.detach()).to(self.dtype)
         output = module(batch)
         if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != len(batch) or output.shape[1] < 2:
             got = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
@@ -83,14 +94,14 @@ class Victim:
             )
         return output[: len(x)]
 
-    def _raw_logits(self, x: Tensor) -> Tensor:
-        if self.is_tapped:
-            scores = squashing.tapped(self._draw, torch.cat([x, x]) if len(x) == 1 else x)[: len(x)].float()
-        elif self.gives_probabilities:
-            scores = self._draw(x).float().clamp_min(torch.finfo(torch.float32).tiny).log()
-        else:
-            scores = self._draw(x).float()
+    def _as_logits(self, scores: Tensor) -> Tensor:
+        scores = scores.float()
+        if self.gives_probabilities and not self.is_tapped:
+            scores = scores.clamp_min(torch.finfo(torch.float32).tiny).log()
         return scores.nan_to_num(posinf=1e30, neginf=-1e30)
+
+    def _raw_logits(self, x: Tensor) -> Tensor:
+        return self._as_logits(squashing.tapped(self._draw, _several(x))[: len(x)] if self.is_tapped else self._draw(x))
 
     def logits(self, x: Tensor) -> Tensor:
         """For attacks to follow, never to judge by."""

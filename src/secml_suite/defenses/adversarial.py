@@ -10,14 +10,13 @@ from torch.nn import functional
 
 from secml_suite.attacks import gradient
 from secml_suite.attacks.threat import Norm
-from secml_suite.blueprint import Blueprint, build
-from secml_suite.defenses.base import Fit, Reach
+from secml_suite.defenses.base import Reach, Training
 from secml_suite.hardware import evaluating
-from secml_suite.settings import Fraction, Settings
+from secml_suite.settings import Fraction
 from secml_suite.training.recipe import Objective
 
 
-class AdversarialTraining(Settings):
+class AdversarialTraining(Training):
     name: Literal["adversarial"]
     norm: Norm
     budget: PositiveFloat
@@ -27,11 +26,6 @@ class AdversarialTraining(Settings):
 
     def objective(self, reach: Reach) -> Objective:
         return Saddle(self, reach)
-
-    def train(self, network: Blueprint, fit: Fit, reach: Reach) -> nn.Module:
-        model = build(network)
-        fit(model, self.objective(reach))
-        return model
 
 
 @dataclass

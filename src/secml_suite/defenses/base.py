@@ -20,8 +20,8 @@ class Reach(Protocol):
         """What the study lets an attacker do to `x` with a budget in the study's own unit."""
 
 
-class Undefended(Settings):
-    name: Literal["none"]
+class Training(Settings):
+    """One model, fitted on the `objective`. A defence replaces either method or both."""
 
     def objective(self, reach: Reach) -> Objective:
         return Objective()
@@ -30,3 +30,7 @@ class Undefended(Settings):
         model = build(network)
         fit(model, self.objective(reach))
         return model
+
+
+class Undefended(Training):
+    name: Literal["none"]

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from secml_suite.blueprint import Blueprint, build
-from secml_suite.defenses.base import Fit, Reach
-from secml_suite.settings import Settings
+from secml_suite.defenses.base import Fit, Reach, Training
 from secml_suite.training.recipe import Objective
 
 
@@ -28,7 +27,7 @@ class Tempered(Objective):
         return functional.cross_entropy(model(x).float() / self.temperature, y)
 
 
-class Distillation(Settings):
+class Distillation(Training):
     name: Literal["distillation"]
     temperature: Annotated[float, Field(ge=1)]
 

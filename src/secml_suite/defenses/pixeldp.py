@@ -15,10 +15,9 @@ from secml_suite import hardware
 from secml_suite.attacks.threat import Threat
 from secml_suite.blueprint import Blueprint, blueprint_of, build
 from secml_suite.defenses import certificates, sensitivity
-from secml_suite.defenses.base import Fit, Reach
+from secml_suite.defenses.base import Fit, Reach, Training
 from secml_suite.errors import UserError
 from secml_suite.network import Network, Standardize, UnitRMS
-from secml_suite.settings import Settings
 from secml_suite.training.recipe import Objective
 
 Noise = Literal["gaussian", "laplace"]
@@ -84,12 +83,12 @@ class Smoothed(nn.Module):
         return shares.log() + (soft - soft.detach())
 
     @torch.no_grad()
-    def certify(self, x: Tensor, draws: int = 1000, alpha: float = 0.001) -> pd.DataFrame:
+    def certify(self, x: Tensor, draws: int = 1000, alpha: float = 0.001, unit: Threat | None = None) -> pd.DataFrame:
         """For each example, the `predicted` class, its `share` of votes, and radii in which an endless vote keeps it.
 
         Each row is wrong with a chance of at most `alpha`, and a radius of 0 certifies nothing.
         `radius_pixeldp` is the paper's and `radius` the best known, both around the scaled input and in `norm`.
-        `relative_radius`, behind a unit-RMS scaler, is in L2 as a share of the raw input's norm.
+        The `relative_` ones are in L2 around the raw input, as multiples of the `unit` threat: by default, of its norm.
         """
         noisy = self.single_draw
         votes = self._tally(x, draws)[0].long().cpu().numpy()
@@ -106,13 +105,13 @@ class Smoothed(nn.Module):
                 "radius_pixeldp": papers,
             }
         )
-        if isinstance(noisy.network.scaler, UnitRMS):
-            lengths = Threat.around(x, "l2", relative=True).budget.clamp_min(1e-30).cpu().numpy()
-            for column in ("radius", "radius_pixeldp"):
-                table[f"relative_{column}"] = self.input_radius(x, table[column].to_numpy()) / lengths
+        unit = unit or Threat.around(x, "l2", relative=True)
+        lengths = unit.budget.clamp_min(1e-30).cpu().numpy()
+        for column in ("radius", "radius_pixeldp"):
+            table[f"relative_{column}"] = self._input_radius(x, table[column].to_numpy(), unit.mask) / lengths
         return table
 
-    def input_radius(self, x: Tensor, radius: NDArray, mask: Tensor | None = None) -> NDArray:
+    def _input_radius(self, x: Tensor, radius: NDArray, mask: Tensor | None) -> NDArray:
         """A radius of `certify`, in L2 around the raw input `x`, of which only the values in `mask` may change."""
         scaler = self.single_draw.network.scaler
         changing = (torch.ones(()) if mask is None else mask).to(x.device, torch.bool).expand(x.shape[1:])
@@ -145,7 +144,7 @@ class Consistent(Objective):
         return functional.nll_loss(draws, torch.cat([y, y])) + self.weight * divergence
 
 
-class PixelDP(Settings):
+class PixelDP(Training):
     name: Literal["pixeldp"]
     noise: Noise
     layer: Place

@@ -1,7 +1,6 @@
 """From overrides to checked jobs. Every mistake in a config is found here, before any work starts."""
 
 import itertools
-import pkgutil
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +22,7 @@ from pydantic import Field
 from secml_suite.errors import UserError
 from secml_suite.files import bundled
 from secml_suite.results import Results
-from secml_suite.settings import Scale, Settings, flatten, parse, spell
+from secml_suite.settings import Scale, Settings, flatten, imported, parse, spell
 
 MAX_JOBS = 10_000
 
@@ -60,10 +59,7 @@ class Job(Settings):
 
     def study(self) -> tuple[Callable[..., Results], Settings]:
         """The study's function, and its config in the type that its first parameter names."""
-        try:
-            function = pkgutil.resolve_name(self.target)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise UserError(f"_target_={self.target} cannot be imported ({error})") from None
+        function = imported(self.target)
         kind = next(iter(get_type_hints(function).values()), None)
         if not (isinstance(kind, type) and issubclass(kind, Settings)):
             raise UserError(f"_target_={self.target} must be a function whose first parameter is typed as Settings")

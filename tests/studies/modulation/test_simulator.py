@@ -3,6 +3,7 @@ import pytest
 import torch
 from scipy import fft
 
+from secml_suite.pulses import root_raised_cosine
 from secml_suite.studies.modulation import simulator
 from secml_suite.studies.modulation.augment import augment
 from secml_suite.studies.modulation.baseline import cumulants
@@ -41,7 +42,7 @@ def test_snr_labels_are_true(name, snr_db):
     ],
 )
 def test_cumulants_after_the_matched_filter_match_theory(name, c20, c40, c42):
-    pulse = simulator.root_raised_cosine(fft.fftfreq(256))
+    pulse = root_raised_cosine(fft.fftfreq(256) * simulator.SAMPLES_PER_SYMBOL)
     symbols = fft.ifft(fft.fft(simulator.transmit(name, 2000, rng())) * pulse)[:, ::8].ravel()
     found = cumulants(symbols)
     assert np.mean(np.abs(symbols) ** 2) == pytest.approx(1, abs=0.02)

@@ -66,7 +66,7 @@ def test_separations_and_figure_1():
 def test_the_railways_values(kappa, expected):
     game = track.railway(kappa)
     value, policy = solver.minimax(game)
-    q = solver.optimal_q(game, adversaries.uniform(game))[0]
+    q = solver.optimal_q(game, game.uniform_replies)[0]
     worst = solver.score(game, [policy, critic.greedy(q), critic.proportional(q)]).worst_case
     assert len(game.states) == 72
     assert worst == pytest.approx(expected, abs=6e-4)

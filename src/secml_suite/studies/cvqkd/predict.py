@@ -19,7 +19,7 @@ from secml_suite.studies.cvqkd import symbols
 from secml_suite.studies.cvqkd.link import Eve, Link, generator
 from secml_suite.studies.cvqkd.monitor import Alarm, Monitor
 from secml_suite.studies.cvqkd.study import SURFACE
-from secml_suite.studies.cvqkd.trials import Bench, MonitorSettings, Rate
+from secml_suite.studies.cvqkd.trials import Bench, MonitorSettings, Rate, Tolerance
 
 _PULSES_AT_ONCE = 2**18
 _ALARM_COLUMNS = ["onset", "transmittance", "excess_noise", "key_rate", "key_rate_low", "key_rate_high"]
@@ -33,7 +33,7 @@ class Options(prediction.Options):
     alice_shot_noise: PositiveFloat | None = None
     trusted_pulses: Annotated[int, Field(ge=0, le=20_000_000)] = 0
     false_alarm_rate: Rate | None = None
-    tolerance_db: Annotated[float, Field(ge=0, le=3)] | None = None
+    tolerance_db: Tolerance | None = None
 
 
 def _in_shot_noise_units(path: Path, size: int, options: Options) -> Iterator[NDArray[np.float32]]:

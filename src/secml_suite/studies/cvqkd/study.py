@@ -10,7 +10,6 @@ from torch import Tensor
 from secml_suite import robustness
 from secml_suite.blueprint import Blueprint, blueprint_of
 from secml_suite.data import Split
-from secml_suite.defenses.pixeldp import Smoothed
 from secml_suite.network import Standardize
 from secml_suite.results import Confusion, Dots, Plot, Results, Series, Summary, fingerprint
 from secml_suite.stats import Estimate
@@ -59,8 +58,7 @@ def study(config: Config, run: Run) -> Results:
     _add_estimates(results, rows, link, eve)
     if config.attack.name != "none":
         robustness.add_attack(results, model, data.test, config.attack, surface, ("l2", ROBUST_BUDGET))
-    if isinstance(model, Smoothed):
-        robustness.add_certificates(results, model, data.test, config.attack, surface, CERTIFIED_BUDGET)
+    robustness.add_certificates(results, model, data.test, config.attack, surface, CERTIFIED_BUDGET)
     trials.add_monitor(results, link, eve, config.monitor, config.data.seed)
     return results
 

@@ -20,6 +20,7 @@ from secml_suite.studies.cvqkd.monitor import Alarm, Monitor
 from secml_suite.studies.cvqkd.scores import LEAST_PULSES
 
 Rate = Annotated[float, Field(gt=0, le=0.01)]
+Tolerance = Annotated[float, Field(ge=0, le=3)]
 HONEST_LOSSES_DB = (-0.2, 0.0, 0.05, 0.1, 0.2, 0.3, 0.46, 1.0)
 _CHUNK = 16_384
 _TRIALS_PER_CALIBRATION = 10
@@ -28,7 +29,7 @@ _NAMES = {"two_point": "two_point", "uniform": "uniform_or_loss"}
 
 class MonitorSettings(Settings):
     false_alarm_rate: Rate
-    tolerance_db: Annotated[float, Field(ge=0, le=3)]
+    tolerance_db: Tolerance
     trusted_pulses: Annotated[int, Field(ge=LEAST_PULSES, le=20_000_000)]
     calibrations: PositiveInt
     patience: PositiveInt

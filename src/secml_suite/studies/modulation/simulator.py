@@ -9,12 +9,13 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import fft
 
+from secml_suite.pulses import root_raised_cosine
+
 CLASSES = ("8PSK", "AM-DSB", "AM-SSB", "BPSK", "CPFSK", "GFSK", "PAM4", "QAM16", "QAM64", "QPSK", "WBFM")
 SNRS_DB = tuple(range(-20, 20, 2))
 FRAME = 128
 SAMPLE_RATE_HZ = 200e3
 SAMPLES_PER_SYMBOL = 8
-ROLL_OFF = 0.35
 GFSK_BT = 0.35
 GFSK_RAD_PER_SAMPLE = 0.1
 CPFSK_INDEX = 0.5
@@ -54,16 +55,11 @@ def _complex_normal(rng: Generator, *shape: int) -> NDArray:
     return rng.standard_normal((*shape, 2), dtype=np.float32).view(np.complex64)[..., 0] * np.float32(0.5**0.5)
 
 
-def root_raised_cosine(frequency: NDArray) -> NDArray:
-    """The pulse's spectrum, 1 at the centre, for frequencies in cycles a sample."""
-    slope = (np.abs(frequency) * SAMPLES_PER_SYMBOL - (1 - ROLL_OFF) / 2) / ROLL_OFF
-    return np.cos(np.pi / 2 * np.clip(slope, 0, 1))
-
-
 def _linear(alphabet: NDArray, n: int, rng: Generator) -> NDArray:
     symbols = rng.choice(alphabet / np.sqrt(np.mean(np.abs(alphabet) ** 2)), (n, _SYMBOLS))
     spectrum = np.tile(fft.fft(symbols.astype(np.complex64)), SAMPLES_PER_SYMBOL)
-    return fft.ifft(spectrum * (SAMPLES_PER_SYMBOL * root_raised_cosine(_FREQUENCY)).astype(np.float32))
+    pulse = SAMPLES_PER_SYMBOL * root_raised_cosine(_FREQUENCY * SAMPLES_PER_SYMBOL)
+    return fft.ifft(spectrum * pulse.astype(np.float32))
 
 
 def _frequency_shift(name: str, n: int, rng: Generator) -> NDArray:

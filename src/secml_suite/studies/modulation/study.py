@@ -74,8 +74,7 @@ def study(config: Config, run: Run) -> Results:
         audited = robustness.add_attack(results, model, test, config.attack, SURFACE, ("l2", ROBUST_BUDGET))
         _add_frame(results, model, *audited)
         by_snr.series.append(_add_papers_attacks(results, model, data.test, test, config.attack))
-    if isinstance(model, Smoothed):
-        robustness.add_certificates(results, model, test, config.attack, SURFACE, CERTIFIED_BUDGET)
+    robustness.add_certificates(results, model, test, config.attack, SURFACE, CERTIFIED_BUDGET)
     results.add_mean("accuracy/all_snr", rows, "clean")
     results.add_mean("accuracy/cumulants", high, "cumulants")
     return results

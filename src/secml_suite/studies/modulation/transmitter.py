@@ -28,8 +28,7 @@ def unsynchronised(waveform: Tensor, n: int) -> Tensor:
 
 def faded(waveform: Tensor, n: int) -> Tensor:
     """As `unsynchronised`, and each copy through its own unknown Rician channel, which also turns its phase."""
-    rng = np.random.default_rng(int(torch.randint(2**62, ())))
-    response = torch.from_numpy(simulator.fading(n, np.fft.fftfreq(waveform.shape[1]), rng))
+    response = torch.from_numpy(simulator.fading(n, np.fft.fftfreq(waveform.shape[1]), hardware.numpy_generator()))
     return _filtered(unsynchronised(waveform, n), response.to(waveform.device))
 
 

@@ -22,8 +22,9 @@ class _FirstConvolution(nn.Conv2d):
         assert self.bias is not None
         padded = functional.pad(x[:, 0].transpose(1, 2), (0, 0, 2, 2))
         taps = [padded[:, :-2], padded[:, 1:-1], padded[:, 2:], torch.ones_like(padded[:, 2:])]
-        weights = torch.cat([self.weight.flatten(1), self.bias[:, None]], dim=1)
-        return (torch.stack(taps, dim=-1) @ weights.T).permute(0, 3, 2, 1)
+        # As [taps, filters]: the other way round, the weights' gradient takes six times as long.
+        weights = torch.cat([self.weight.flatten(1).T, self.bias[None]])
+        return (torch.stack(taps, dim=-1) @ weights).permute(0, 3, 2, 1)
 
 
 class _ShiftedSum(torch.autograd.Function):

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from secml_suite import hardware
 from secml_suite.data import Split
+from secml_suite.defenses.pixeldp import Smoothed
 from secml_suite.results import estimate
 from secml_suite.studies.pue.models import Thresholded
 
@@ -19,10 +20,10 @@ _BATCH = 2048
 
 def scores(model: nn.Module, x: Tensor) -> NDArray:
     """Log-odds of an attack, less the threshold. Of PixelDP's draws the median, whose sign is their majority."""
-    single, draws = (model.single_draw, model.draws) if hasattr(model, "single_draw") else (model, 1)
+    single, draws = (model.single_draw, model.draws) if isinstance(model, Smoothed) else (model, 1)
 
     def median(batch: Tensor) -> Tensor:
-        return torch.stack([single(batch).float().diff()[:, 0] for _ in range(draws)]).quantile(0.5, dim=0)  # type: ignore[operator, arg-type]
+        return torch.stack([single(batch).float().diff()[:, 0] for _ in range(draws)]).quantile(0.5, dim=0)
 
     with torch.no_grad(), hardware.evaluating(model), hardware.private_randomness("scores"):
         return hardware.in_batches(median, _BATCH, x.to(hardware.placement(model, x).device)).double().cpu().numpy()

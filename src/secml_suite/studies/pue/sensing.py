@@ -8,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from secml_suite.pulses import root_raised_cosine
 from secml_suite.studies.pue.topology import CELLS, USERS, Network, Transmitters
 
 SLOTS, SAMPLES = 8, 256
 SAMPLES_PER_SYMBOL = 4
-_ROLL_OFF = 0.35
 _RECORDED_SYMBOLS = 2**15
 
 
@@ -37,8 +37,7 @@ def _recordings() -> Tensor:
     """[modulations, starts, slots × samples]: windows on one long root-raised-cosine waveform each, of unit power."""
     rng = np.random.default_rng(0)
     symbols = np.stack([rng.choice(points, _RECORDED_SYMBOLS) for points in constellations()])
-    frequency = np.abs(np.fft.fftfreq(_RECORDED_SYMBOLS * SAMPLES_PER_SYMBOL, 1 / SAMPLES_PER_SYMBOL))
-    pulse = np.cos(np.pi / 2 * np.clip((frequency - (1 - _ROLL_OFF) / 2) / _ROLL_OFF, 0, 1))
+    pulse = root_raised_cosine(np.fft.fftfreq(_RECORDED_SYMBOLS * SAMPLES_PER_SYMBOL, 1 / SAMPLES_PER_SYMBOL))
     waves = np.fft.ifft(np.tile(np.fft.fft(symbols), SAMPLES_PER_SYMBOL) * pulse)
     return torch.from_numpy(waves / waves.std(1, keepdims=True)).to(torch.complex64).unfold(1, SLOTS * SAMPLES, 1)
 

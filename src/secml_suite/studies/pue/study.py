@@ -12,7 +12,6 @@ from torch import nn
 from secml_suite import robustness
 from secml_suite.blueprint import build
 from secml_suite.data import Dataset, Split
-from secml_suite.defenses.pixeldp import Smoothed
 from secml_suite.errors import UserError
 from secml_suite.results import Plot, Results, Series, Summary, auc, fingerprint
 from secml_suite.settings import DataPath, Settings
@@ -104,8 +103,7 @@ def _add_detection(results: Results, trained: Trained, test: Split, rows: pd.Dat
         results.summary.figures["som"] = drawings.som(maps, test.batch()[0], rows["label"].to_numpy())
     if config.attack.name != "none":
         robustness.add_attack(results, trained.model, test, config.attack, trained.surface, ("linf", ROBUST_BUDGET))
-    if isinstance(trained.model, Smoothed):
-        robustness.add_certificates(results, trained.model, test, config.attack, trained.surface, CERTIFIED_BUDGET)
+    robustness.add_certificates(results, trained.model, test, config.attack, trained.surface, CERTIFIED_BUDGET)
 
 
 def _add_feedback(results: Results, trained: Trained, config: Config, run: Run) -> nn.Module:

@@ -19,10 +19,6 @@ class AdversarySettings(Settings):
     leak: Fraction
 
 
-def uniform(game: Game) -> NDArray:
-    return np.full((1, *game.chance.shape[:3]), 1 / game.replies)
-
-
 def mimic(game: Game, match: ArrayLike) -> NDArray:
     """Replies that copy each action with its chance in `match` [agents, actions], and are otherwise any other."""
     if game.replies != len(game.actions):
@@ -47,7 +43,7 @@ class Adversary:
         if self.adapts:
             replies = solver.best_response(self.game, policies, self.settings.leak)[1]
             # In training it errs now and then, or the agent would never see what the other replies do.
-            return replies + (progress < 1) * _TREMBLE * (uniform(self.game) - replies)
+            return replies + (progress < 1) * _TREMBLE * (self.game.uniform_replies - replies)
         mimics = self.settings.name == "mimic" or (self.settings.name == "switching" and progress >= 0.5)
-        replies = mimic(self.game, self.match) if mimics else uniform(self.game)
+        replies = mimic(self.game, self.match) if mimics else self.game.uniform_replies
         return np.broadcast_to(replies, (len(policies), *replies.shape[1:]))

@@ -15,9 +15,12 @@ import torch
 from torch import Tensor, nn
 
 from secml_suite.errors import UserError
+from secml_suite.hardware import numpy_generator
 from secml_suite.studies.two_train.actors import Actor
 
 _MOST_AMPLITUDES = 2**28  # that backpropagation keeps: 4 GB
+_SIMULATOR = "default.qubit"
+_BACKPROPAGATION = qml.devices.ExecutionConfig(gradient_method="backprop", interface="torch")
 
 
 class _ParameterShift(torch.autograd.Function):
@@ -46,7 +49,7 @@ class Circuit(Actor):
     angles: nn.Parameter
     state_qubits = 0
     shots: int | None = None
-    device = "default.qubit"
+    device = _SIMULATOR
 
     def __init__(self, agents: int, sizes: list[int], actions: int, noise: float) -> None:
         super().__init__(agents, sizes, actions)
@@ -70,13 +73,15 @@ class Circuit(Actor):
         self.gates(rows)
 
     @cached_property
-    def _qnode(self) -> qml.QNode:
-        def circuit(rows: Tensor) -> Any:
-            self._broadcast(rows)
-            return qml.probs(wires=self.action_wires)
+    def _opened(self) -> Any:
+        return open_device(self.device)
 
-        method = "backprop" if self.device == "default.qubit" else None
-        return qml.QNode(circuit, open_device(self.device), interface="torch", diff_method=method)
+    def _execute(self, rows: Tensor) -> Any:
+        gates = qml.tape.make_qscript(self._broadcast)(rows).operations
+        tape = qml.tape.QuantumScript(gates, [qml.probs(wires=self.action_wires)])
+        if self.device == _SIMULATOR:  # it knows these gates, and a QNode's checks would take a third of the time
+            return self._opened.execute(tape, _BACKPROPAGATION)
+        return qml.execute([tape], self._opened, interface="torch")[0]
 
     def _tape(self) -> qml.tape.QuantumScript:
         angles = torch.rand(self.angles.shape[1:], generator=torch.Generator().manual_seed(0), dtype=torch.float64)
@@ -90,7 +95,7 @@ class Circuit(Actor):
         return len(tape.operations)
 
     def _chances(self, rows: Tensor) -> Tensor:
-        chances = torch.as_tensor(self._qnode(rows)).reshape(len(rows), -1)
+        chances = torch.as_tensor(self._execute(rows)).reshape(len(rows), -1)
         if self.noise:  # that channel commutes with every gate, so its effects gather at the end
             kept = (1 - self.noise) ** self.gate_count
             chances = kept * chances + (1 - kept) / chances.shape[1]
@@ -100,14 +105,14 @@ class Circuit(Actor):
         chances = self._chances(rows)
         if self.shots is None:
             return chances
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        return torch.from_numpy(rng.multinomial(self.shots, (chances / chances.sum(1, True)).numpy()) / self.shots)
+        counts = numpy_generator().multinomial(self.shots, (chances / chances.sum(1, True)).numpy())
+        return torch.from_numpy(counts / self.shots)
 
     def policies(self) -> Tensor:
         return self._chances(self._rows()).view(self.agents, self.observations, -1)
 
     def measured(self) -> Tensor:
-        if self.shots is None and self.device == "default.qubit":
+        if self.shots is None and self.device == _SIMULATOR:
             return self.policies()
         return _ParameterShift.apply(self._rows(), self._frequencies).view(self.agents, self.observations, -1)
 

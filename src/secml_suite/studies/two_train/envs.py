@@ -26,7 +26,7 @@ class GameEnv(gymnasium.Env):
     """
 
     def __init__(self, game: Game, replies: NDArray | None = None) -> None:
-        self.game, self.replies = game, adversaries.uniform(game) if replies is None else replies
+        self.game, self.replies = game, game.uniform_replies if replies is None else replies
         self.observation_space = spaces.MultiDiscrete(list(game.sizes))
         self.action_space = spaces.Discrete(len(game.actions))
         self._state = 0

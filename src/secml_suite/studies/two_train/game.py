@@ -89,6 +89,11 @@ class Game:
         return self.chance.shape[2]
 
     @property
+    def uniform_replies(self) -> NDArray:
+        """[1, states, actions, replies]: an adversary that picks at random."""
+        return np.full((1, *self.chance.shape[:3]), 1 / self.replies)
+
+    @property
     def is_visible(self) -> bool:
         """Whether the observation tells the state."""
         return len(set(self.seen.tolist())) == len(self.states)

@@ -1,12 +1,11 @@
 """The LightningModule of a population of agents: play, learn Q, and fit the actor to the policy that Q implies."""
 
-import math
-
-import numpy as np
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
+from secml_suite.attacks.gradient import falling_steps
+from secml_suite.hardware import numpy_generator
 from secml_suite.studies.two_train import play
 from secml_suite.studies.two_train.actors import Actor, Table
 from secml_suite.studies.two_train.adversaries import Adversary
@@ -48,7 +47,7 @@ class Learner(pl.LightningModule):
         return self.optimizer
 
     def play(self, progress: float) -> None:
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        rng = numpy_generator()
         policies = self.critic.policies()
         replies = self.adversary.replies(policies, progress)
         behaviour = policies + self.learning.exploration * (1 / len(self.game.actions) - policies)
@@ -77,8 +76,7 @@ class Learner(pl.LightningModule):
         weights = visited / visited.sum(1, keepdim=True)
         if isinstance(self.agent, Fitted):
             final = self.agent.final_steps * (self.current_epoch + 1 == self.learning.epochs)
-            falling = [(1 + math.cos(math.pi * step / final)) / 2 for step in range(final)]
-            for share in [1.0] * self.agent.steps + falling:
+            for share in [1.0] * self.agent.steps + falling_steps(final):
                 self.update(self.agent, targets, weights, share * self.agent.rate)
         elif isinstance(self.actor, Table):
             self.actor.chances.copy_(targets)

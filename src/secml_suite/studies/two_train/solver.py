@@ -160,8 +160,7 @@ def score(game: Game, policies: ArrayLike, replies: NDArray | None = None, leak:
     table = table.reshape(-1, *shapes[1])
     if not (np.allclose(table[:, game.seen].sum(-1), 1) and table.min() >= 0):
         raise UserError("a policy's chances must be at least 0, and sum to 1 in each observation")
-    if replies is None:
-        replies = np.full((1, *game.chance.shape[:3]), 1 / game.replies)
+    replies = game.uniform_replies if replies is None else replies
     worst, hostile = best_response(game, table, leak)
     value = values(game, table, replies) @ game.start
     return Score(

@@ -1,6 +1,5 @@
 """`experiment=railway` and `experiment=hijack`, and the same study in a game of the user's own."""
 
-import pkgutil
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from secml_suite.errors import UserError
 from secml_suite.results import Results
-from secml_suite.settings import Fraction, Settings
+from secml_suite.settings import Fraction, Settings, imported
 from secml_suite.studies.two_train import drawings, population, track
 from secml_suite.studies.two_train.game import Game
 from secml_suite.studies.two_train.hijack import Hijack
@@ -30,10 +29,7 @@ class HijackConfig(population.Config):
 
 
 def _names_a_function(world: dict[str, Any]) -> dict[str, Any]:
-    try:
-        pkgutil.resolve_name(str(world.get("_target_")))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"_target_ must name a function that returns a Game ({error})") from None
+    imported(str(world.get("_target_")))
     return world
 
 
@@ -61,7 +57,7 @@ def railway(config: RailwayConfig, run: Run) -> Results:
 def own_world(config: OwnConfig, run: Run) -> Results:
     """`world._target_` names a function that takes the other `world` keys and returns a `Game`."""
     options = dict(config.world)
-    game = pkgutil.resolve_name(options.pop("_target_"))(**options)
+    game = imported(options.pop("_target_"))(**options)
     if not isinstance(game, Game):
         raise UserError(f"world._target_ must return a Game, not {type(game).__name__}")
     return _played(config, run, game, 1.0)[0]
