@@ -30,6 +30,16 @@ bench: setup
 	$(BIN)/python benchmarks/peers.py $(WRITE)
 	$(BIN)/python benchmarks/features.py $(WRITE)
 
+# RADIOML is the modulation study's data, and MORE takes overrides for every run, such as scale=smoke.
+RADIOML ?= null
+SWEEPS := $(basename $(notdir $(wildcard experiments/*.yaml)))
+EACH = hydra/launcher=joblib $(MORE)
+HEADLINE = $(BIN)/secml-suite run -m scale=paper seed=0,1,2 $(EACH)
+
 results: setup
-	$(BIN)/secml-suite reproduce all hydra/launcher=joblib
+	$(BIN)/secml-suite reproduce $(filter-out modulation_%,$(SWEEPS)) $(EACH)
+	$(BIN)/secml-suite reproduce $(filter modulation_%,$(SWEEPS)) data.path='$(RADIOML)' $(EACH)
+	$(HEADLINE) 'experiment=glob(*,exclude=modulation)'
+	$(HEADLINE) experiment=modulation data.path='$(RADIOML)'
+	$(HEADLINE) experiment=modulation data.path='$(RADIOML)' model=compact defense=adversarial
 	cp runs/report/scorecard.md docs/results.md

@@ -150,12 +150,12 @@ def rows():
     stock = Stock().to(DEVICE).eval()
     stock.load_state_dict(ours.body.state_dict())
 
-    many, few = frames(280 * SIZE, 1), frames(47 * SIZE, 2)
+    many, few = frames(280 * SIZE, 1), frames(94 * SIZE, 2)
     for name, peer, split, adversarial in [
         ("VT-CNN2 training", "Lightning with a `DataLoader`", many, False),
         ("PGD-8 adversarial training", "The same with torchattacks", few, True),
     ]:
-        trial = split.subsample(len(split) // 4)
+        trial = split.subsample(256 * SIZE * (1 if adversarial else 3))
         size = fastest({size: partial(train_stock, trial, adversarial, size) for size in BATCH_SIZES})
         own = partial(train_ours, split, adversarial, 128 if SIZE == 1 else size)
         yield compare(name, f"{peer}, batch {size}", own, partial(train_stock, split, adversarial, size))

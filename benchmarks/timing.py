@@ -37,8 +37,8 @@ def timed(work):
 
 
 def fastest(candidates):
-    """The key of the quickest of these trials."""
-    return min(candidates, key=lambda key: timed(candidates[key])[0])
+    """The key of the quickest of these trials. Each has two tries, since a first one also pays for warming up."""
+    return min([*candidates, *candidates], key=lambda key: timed(candidates[key])[0])
 
 
 def compare(name, peer, ours, stock, quality=None, *, weight=1):

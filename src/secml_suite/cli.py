@@ -1,6 +1,7 @@
 """The `secml-suite` command. It imports nothing heavy until it knows what to do."""
 
 import argparse
+import gc
 import importlib
 import os
 import re
@@ -13,7 +14,7 @@ from typing import NoReturn
 
 from secml_suite import files
 from secml_suite.errors import Interrupted, UserError
-from secml_suite.runner import signals
+from secml_suite.runner import garbage, signals
 from secml_suite.tracking.secrets import redact
 
 _RUN_EXAMPLES = """examples:
@@ -143,6 +144,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     signals.install(signal.SIGINT, signal.SIGTERM)
+    garbage.collect_rarely()
     try:
         try:
             status = _dispatch(sys.argv[1:] if arguments is None else arguments)
@@ -157,4 +159,5 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except Exception:
         print(redact(traceback.format_exc()), file=sys.stderr, end="")
         status = 1
+    gc.freeze()  # or the exit searches PyTorch for garbage, for a second
     sys.exit(status)

@@ -76,7 +76,7 @@ def _seed_spread(values: ArrayLike) -> float:
 
 def pool(seeds: Sequence[Estimate], *, fraction: bool) -> Estimate:
     """The mean over seeds. Their spread adds to the test set's own error, which more seeds do not shrink."""
-    if len(seeds) == 1:
+    if len(set(seeds)) == 1:
         return seeds[0]
     table = np.array(seeds)
     value, low, high = table.mean(axis=0).tolist()

@@ -20,7 +20,9 @@ from secml_suite.runner import signals
 from secml_suite.runner.plan import Job, Outcome
 
 # Ctrl-C reaches every process of the terminal, and only the sweep's own should answer it.
-_WORKER = "import signal as s; s.signal(s.SIGINT, s.SIG_IGN); from secml_suite.runner import worker; worker.serve()"
+_WORKER = """import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)
+from secml_suite.runner import garbage; garbage.collect_rarely()
+from secml_suite.runner import worker; worker.serve()"""
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 

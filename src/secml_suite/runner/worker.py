@@ -1,5 +1,6 @@
 """The process that does a sweep's jobs: a job a line on its input, an outcome a line on its output."""
 
+import gc
 import os
 import signal
 import sys
@@ -37,4 +38,5 @@ def serve() -> None:
         outcome = _work(Job.model_validate_json(line))
         sys.stdout.flush()
         os.write(answers, outcome.model_dump_json().encode() + b"\n")
+        gc.collect()  # Lightning's cycles hold the job's data
     os._exit(0)  # unloading PyTorch takes a second

@@ -14,7 +14,7 @@ import torch
 import secml_suite
 from secml_suite import files
 from secml_suite.errors import UserError
-from secml_suite.studies.modulation import dataset, recordings
+from secml_suite.studies.modulation import dataset, labelled
 
 RNG = np.random.default_rng(0)
 FRAMES = RNG.integers(-3000, 3000, (40, 2, 128)).astype(np.float32)
@@ -54,6 +54,7 @@ def saved(tmp_path_factory):
     save_hdf5(folder / "labelled.hdf5", X=last, Y=np.eye(2)[1 * (NAMES == "b")], classes=[b"a", b"b"])
     meta = save_sigmf(folder / "labelled", Z, annotations=[(0, 2560, "b"), (2560, 2560, "a")])
     save_sigmf(folder / "integers", np.ascontiguousarray(last, "<i2"), "ci16_le")
+    save_sigmf(folder / "faint", Z.astype(complex) * 2.0**-500, "cf64_le")
     sigmf.fromfile(meta).archive(folder / "labelled-archive.sigmf")
     (folder / "RML22.01A").write_bytes(pickle.dumps({("b", 12): FRAMES[:20], ("a", 12): FRAMES[20:]}))
     return folder
@@ -87,7 +88,7 @@ def test_the_same_frames_give_the_same_predictions_in_every_format(saved, traine
     "name", ["labelled.npz", "labelled.hdf5", "labelled.sigmf-data", "labelled-archive.sigmf", "RML22.01A"]
 )
 def test_labels_come_from_each_format(saved, name):
-    cells = recordings.cells(saved / name, None if "sigmf" not in name else 128)
+    cells = labelled.cells(saved / name, None if "sigmf" not in name else 128)
     assert [name for name, _ in cells] == ["a", "b"]
     np.testing.assert_array_equal(np.concatenate(list(cells.values())), np.roll(FRAMES, 20, 0))
 
@@ -101,10 +102,8 @@ def test_a_folder_names_its_classes_and_annotations_set_the_frame_length(tmp_pat
     np.save(tmp_path / "a/1.npy", Z[20:25].ravel())
     save_sigmf(tmp_path / "a/2", Z[25:])
     (tmp_path / "README.txt").write_text("notes")
-    np.testing.assert_array_equal(
-        np.concatenate(list(recordings.cells(tmp_path, None).values())), np.roll(FRAMES, 20, 0)
-    )
-    assert {cell.shape for cell in recordings.cells(saved / "labelled.sigmf-meta", None).values()} == {(1, 2, 2560)}
+    np.testing.assert_array_equal(np.concatenate(list(labelled.cells(tmp_path, None).values())), np.roll(FRAMES, 20, 0))
+    assert {cell.shape for cell in labelled.cells(saved / "labelled.sigmf-meta", None).values()} == {(1, 2, 2560)}
 
 
 def test_rml2018_has_its_true_names_and_only_the_frames_in_use_are_read(tmp_path):
@@ -115,7 +114,7 @@ def test_rml2018_has_its_true_names_and_only_the_frames_in_use_are_read(tmp_path
     keys = f"experiment=modulation data.path={path} data.train_frames=1 data.test_frames=1".split()
     data = dataset.load(helpers.configured(*keys)[1].data, torch.device("cpu"))
     assert (len(data.train), data.input_shape) == (48, [2, 1024])
-    assert recordings.cells(path, None)["QPSK", 10].places[0, 1] == (4 * 40 + 20) * 1024
+    assert labelled.cells(path, None)["QPSK", 10].places[0, 1] == (4 * 40 + 20) * 1024
 
 
 def test_training_refuses_copies_and_labels_that_it_would_misread(tmp_path):
@@ -129,7 +128,7 @@ def test_training_refuses_copies_and_labels_that_it_would_misread(tmp_path):
     ]:
         np.savez(tmp_path / "one", **arrays)
         with pytest.raises(UserError, match=message):
-            recordings.cells(tmp_path / "one.npz", None)
+            labelled.cells(tmp_path / "one.npz", None)
 
 
 def test_a_changed_sigmf_data_file_is_another_run(tmp_path):
@@ -176,6 +175,6 @@ def test_bad_recordings_get_one_line(tmp_path, saved, trained, monkeypatch):
         assert path.stem in str(raised.value)
         assert "\n" not in str(raised.value)
     with pytest.raises(UserError, match="has no labels"):
-        recordings.cells(saved / "raw.cf32", None)
+        labelled.cells(saved / "raw.cf32", None)
     with pytest.raises(UserError, match="overlap"):
-        recordings.cells(save_sigmf(tmp_path / "o", Z, annotations=[(0, 999, "a"), (998, 999, "b")]), None)
+        labelled.cells(save_sigmf(tmp_path / "o", Z, annotations=[(0, 999, "a"), (998, 999, "b")]), None)

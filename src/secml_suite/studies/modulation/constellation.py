@@ -1,12 +1,41 @@
 """The paper's grayscale constellation map, as a layer that attacks can see through."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from secml_suite.hardware import in_batches
+
+
+def _weights(x: Tensor, centres: Tensor, decay: float) -> tuple[Tensor, Tensor]:
+    """exp(−decay·d) and d, [n, pixels, samples], for the distances d between pixels and samples."""
+    across, up = (x[:, :, None] - centres[:, None]).square().unbind(1)
+    # The offset keeps the gradient finite where a sample lies on a centre.
+    distance = (up[:, :, None] + (across[:, None] + 1e-10)).sqrt_().flatten(1, 2)
+    # The floor keeps the weights out of the subnormal range, where CPUs crawl.
+    return (distance * -decay).clamp_min_(-60).exp_(), distance
+
+
+class _Pixels(torch.autograd.Function):
+    """The unscaled map [n, 1, pixels]. Its gradient is two matrix products, and nothing large is kept for it."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, centres: Tensor, decay: float) -> Tensor:
+        ctx.save_for_backward(x)
+        ctx.grid = centres, decay
+        return x.square().sum(1, keepdim=True) @ _weights(x, centres, decay)[0].mT
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        (x,), (centres, decay) = ctx.saved_tensors, ctx.grid
+        with torch.autocast(x.device.type, enabled=False):
+            weights, distance = _weights(x, centres, decay)
+            by_power = 2 * x * (gradient @ weights)
+            places = torch.stack(torch.meshgrid(centres, centres, indexing="xy")).flatten(1)
+            pull, towards = (torch.cat([gradient, gradient * places], 1) @ weights.div_(distance)).split([1, 2], 1)
+        return by_power + decay * x.square().sum(1, keepdim=True) * (towards - pull * x), None, None
 
 
 class Constellation(nn.Module):
@@ -26,13 +55,8 @@ class Constellation(nn.Module):
     centres: Tensor
 
     def _maps(self, x: Tensor) -> Tensor:
-        across, up = (x[:, :, None] - self.centres[:, None]).square().unbind(1)  # [n, pixels, samples]
-        # The offset keeps the root's gradient finite where a sample lies on a centre.
-        distance = (up[:, :, None] + (across[:, None] + 1e-10)).sqrt_()
-        # The floor keeps the weights out of the subnormal range, where CPUs crawl.
-        weights = (distance * -self.decay).clamp_min_(-60).exp_()
-        maps = weights.flatten(1, 2) @ x.square().sum(1)[:, :, None]
-        return (maps / maps.amax(1, keepdim=True).clamp_min(1e-18)).view(len(x), 1, *distance.shape[1:3])
+        maps = _Pixels.apply(x, self.centres, self.decay)
+        return (maps / maps.amax(2, keepdim=True).clamp_min(1e-18)).unflatten(2, (len(self.centres), -1))
 
     def forward(self, x: Tensor) -> Tensor:
         at_once = max(2**20 // (len(self.centres) ** 2 * x.shape[2]), 1) if x.is_cpu else len(x)

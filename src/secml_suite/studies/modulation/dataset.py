@@ -14,7 +14,7 @@ from secml_suite.data import Dataset, Split
 from secml_suite.errors import UserError
 from secml_suite.results import fingerprint
 from secml_suite.settings import DataPath, Settings
-from secml_suite.studies.modulation import radioml, recordings, simulator
+from secml_suite.studies.modulation import labelled, radioml, recordings, simulator
 
 Cells = dict[tuple[str, float], Any]
 """Frames [n, 2, length] by class and SNR: an array, or what is read only by `np.asarray`."""
@@ -135,9 +135,9 @@ def _thinned(cells: Cells, count: int | None, key: str, notes: list[str]) -> Cel
 
 def load(settings: DataSettings, device: torch.device) -> Frames:
     notes: list[str] = []
-    recorded = recordings.cells(settings.path, settings.frame_length) if settings.path else {}
+    recorded = labelled.cells(settings.path, settings.frame_length) if settings.path else {}
     length = next(iter(recorded.values())).length if recorded else simulator.FRAME
-    other = recordings.cells(settings.test_path, length) if settings.test_path else {}
+    other = labelled.cells(settings.test_path, length) if settings.test_path else {}
     known = sorted({name for name, _ in recorded} or simulator.CLASSES)
     if unknown := set(settings.exclude) - {*known, *(name for name, _ in other)}:
         raise UserError(f"data.exclude names {unknown.pop()}, but the classes are {', '.join(known)}")

@@ -8,7 +8,6 @@ from minisom import MiniSom
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 from scipy.spatial.distance import cdist
-from sklearn.cluster import KMeans
 from torch import Tensor, nn
 
 from secml_suite.blueprint import Blueprint, blueprint_of
@@ -74,6 +73,8 @@ def fit(settings: SomSettings, x: Tensor, labels: NDArray, labelled: NDArray, rn
     The core splits all units in two by how far each of their values lies from the first phase's mean, and
     the first `settings.labels` of the `labelled` rows say which cluster is the abnormal one.
     """
+    from sklearn.cluster import KMeans  # slow to import, and `predict` does without
+
     states, homes = States()(x)[:, 0].double().numpy(), (x[:, 0, STATE] / CELL_SCALE).round().long().numpy()
     calm = states[labels == 0]
     shared = _tuned(None, calm, settings, rng)
