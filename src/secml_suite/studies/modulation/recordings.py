@@ -126,7 +126,9 @@ def _named(path: Path) -> Recording:
 def _sigmf(path: Path) -> Recording:
     import sigmf
 
-    if path.suffix.lower() != ".sigmf":
+    if path.suffix not in _SIGMF:
+        raise UserError(f"SigMF needs its suffixes in lower case: rename {path.suffix} to {path.suffix.lower()}")
+    if path.suffix != ".sigmf":
         path = path.with_suffix(".sigmf-meta")
         for part in (path, path.with_suffix(".sigmf-data")):
             files.check(part)
