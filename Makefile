@@ -30,7 +30,7 @@ bench: setup
 	$(BIN)/python benchmarks/peers.py $(WRITE)
 	$(BIN)/python benchmarks/features.py $(WRITE)
 
-# RADIOML is the modulation study's data, and MORE takes overrides for every run, such as scale=smoke.
+# RADIOML and POWDER name measured data, and MORE takes overrides for every run.
 RADIOML ?= null
 SWEEPS := $(basename $(notdir $(wildcard experiments/*.yaml)))
 EACH = hydra/launcher=joblib $(MORE)
@@ -39,6 +39,9 @@ HEADLINE = $(BIN)/secml-suite run -m scale=paper seed=0,1,2 $(EACH)
 results: setup
 	$(BIN)/secml-suite reproduce $(filter-out modulation_%,$(SWEEPS)) $(EACH)
 	$(BIN)/secml-suite reproduce $(filter modulation_%,$(SWEEPS)) data.path='$(RADIOML)' $(EACH)
+ifdef POWDER
+	$(BIN)/secml-suite reproduce pue_detectors data.path='$(POWDER)' model=som_cnn,cnn,som,ffn,rss_rule $(EACH)
+endif
 	$(HEADLINE) 'experiment=glob(*,exclude=modulation)'
 	$(HEADLINE) experiment=modulation data.path='$(RADIOML)'
 	$(HEADLINE) experiment=modulation data.path='$(RADIOML)' model=compact defense=adversarial

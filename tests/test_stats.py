@@ -49,7 +49,7 @@ def test_pooled_interval_covers_seed_and_test_set_noise():
 
 def test_pooling_identical_seeds_does_not_shrink_the_test_sets_error():
     one = stats.mean(np.arange(100) < 70)
-    assert stats.pool([one] * 5, fraction=True) == pytest.approx(one)
+    assert stats.pool([one] * 5, fraction=True) == one
 
 
 def test_paired_difference_is_the_paired_t_interval():

@@ -12,6 +12,7 @@ from secml_suite.errors import UserError
 
 Scale = Literal["smoke", "quick", "paper"]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Chance = Annotated[float, Field(gt=0, lt=1)]
 DataPath = Annotated[Path, AfterValidator(Path.expanduser)]
 """A file or folder of input data. Its contents are part of a run's identity."""
 

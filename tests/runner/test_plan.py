@@ -63,6 +63,12 @@ def test_the_name_says_only_what_differs():
     assert job.name == "modulation defense=pixeldp scale=paper attack.norm=linf"
 
 
+def test_the_name_is_against_the_defaults_for_the_same_data():
+    (job,) = plan("experiment=modulation", "data.path=a.pkl", "train.epochs=5", "augment=[rotate,reverse]")
+    assert job.settings == {"data.path": "a.pkl", "augment": ["rotate", "reverse"]}
+    assert plan("experiment=modulation", "data.path=null", "augment=[rotate,reverse]")[0].settings == {}
+
+
 def test_the_demos_glob_finds_each_experiment():
     found = {job.experiment for job in plan("experiment=glob(*)")}
     assert found == {file.stem for file in (bundled("conf") / "experiment").iterdir()}

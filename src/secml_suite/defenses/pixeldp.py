@@ -18,11 +18,11 @@ from secml_suite.defenses import certificates, sensitivity
 from secml_suite.defenses.base import Fit, Reach, Training
 from secml_suite.errors import UserError
 from secml_suite.network import Network, Standardize, UnitRMS
+from secml_suite.settings import Chance
 from secml_suite.training.recipe import Objective
 
 Noise = Literal["gaussian", "laplace"]
 Place = Literal["input", "first"]
-Chance = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Noisy(nn.Module):

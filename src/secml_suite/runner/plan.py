@@ -180,6 +180,9 @@ class Planner:
             values["model"] = {key: value for key, value in values["model"].items() if f"model.{key}" in last}
 
         before, after = flatten(_plain(self._defaults(base), strict=False)), flatten(values)
+        if "data.path" in last:  # on which other defaults depend
+            with_file = self._defaults([*base, last["data.path"].input_line or ""])
+            before = flatten(_plain(with_file, strict=False)) | {"data.path": before.get("data.path")}
         settings = {key: option for key, option in choices.items() if option != groups[key]}
         settings |= {"scale": scale} if scale != standard.scale else {}
         settings |= {

@@ -94,3 +94,11 @@ def test_a_cap_on_frames_spreads_them_over_the_recording(tmp_path):
 def test_unknown_class_to_exclude():
     with pytest.raises(UserError, match="names SSB, but the classes are 8PSK, AM-DSB"):
         load(exclude=["SSB"])
+
+
+def test_extra_simulated_frames_are_counted_in_a_note_and_the_frame_length_is_not_ignored():
+    data = load(simulated_frames=3, simulated_snrs_db=[14, 18])
+    assert len(data.train) - len(load().train) == 66
+    assert "66 simulated frames" in data.notes[0]
+    with pytest.raises(UserError, match=r"frame_length needs data\.path"):
+        load(frame_length=64)

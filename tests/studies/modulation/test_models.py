@@ -66,7 +66,10 @@ def test_the_constellation_map_follows_its_formula():
 
 def test_the_map_is_differentiable_and_bears_far_centred_and_absent_samples():
     layer = Constellation(4, 2.0, 3.0)
-    assert torch.autograd.gradcheck(layer.double(), torch.randn(1, 2, 5, dtype=torch.float64, requires_grad=True))
+    x = torch.randn(2, 2, 5, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(layer.double(), x)
+    assert torch.autograd.gradgradcheck(layer, x)
+    torch.testing.assert_close(torch.func.grad(lambda x: layer(x).sum())(x), torch.autograd.grad(layer(x).sum(), x)[0])
     x = torch.full((3, 2, 8), 0.5, dtype=torch.float64)
     x[1, :, 0], x[2] = 16, 0
     maps = layer(x.requires_grad_())

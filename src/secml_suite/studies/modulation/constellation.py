@@ -21,20 +21,25 @@ def _weights(x: Tensor, centres: Tensor, decay: float) -> tuple[Tensor, Tensor]:
 class _Pixels(torch.autograd.Function):
     """The unscaled map [n, 1, pixels]. Its gradient is two matrix products, and nothing large is kept for it."""
 
+    generate_vmap_rule = True
+
     @staticmethod
-    def forward(ctx: Any, x: Tensor, centres: Tensor, decay: float) -> Tensor:
-        ctx.save_for_backward(x)
-        ctx.grid = centres, decay
+    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor, float], output: Tensor) -> None:
+        *tensors, ctx.decay = inputs
+        ctx.save_for_backward(*tensors)
+
+    @staticmethod
+    def forward(x: Tensor, centres: Tensor, decay: float) -> Tensor:
         return x.square().sum(1, keepdim=True) @ _weights(x, centres, decay)[0].mT
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        (x,), (centres, decay) = ctx.saved_tensors, ctx.grid
+        (x, centres), decay = ctx.saved_tensors, ctx.decay
         with torch.autocast(x.device.type, enabled=False):
             weights, distance = _weights(x, centres, decay)
             by_power = 2 * x * (gradient @ weights)
             places = torch.stack(torch.meshgrid(centres, centres, indexing="xy")).flatten(1)
-            pull, towards = (torch.cat([gradient, gradient * places], 1) @ weights.div_(distance)).split([1, 2], 1)
+            pull, towards = (torch.cat([gradient, gradient * places], 1) @ (weights / distance)).split([1, 2], 1)
         return by_power + decay * x.square().sum(1, keepdim=True) * (towards - pull * x), None, None
 
 
@@ -59,6 +64,6 @@ class Constellation(nn.Module):
         return (maps / maps.amax(2, keepdim=True).clamp_min(1e-18)).unflatten(2, (len(self.centres), -1))
 
     def forward(self, x: Tensor) -> Tensor:
-        at_once = max(2**20 // (len(self.centres) ** 2 * x.shape[2]), 1) if x.is_cpu else len(x)
+        at_once = max(2 ** (20 if x.is_cpu else 26) // (len(self.centres) ** 2 * x.shape[2]), 1)
         with torch.autocast(x.device.type, enabled=False):
             return in_batches(self._maps, at_once, x)

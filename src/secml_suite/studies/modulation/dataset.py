@@ -137,6 +137,8 @@ def load(settings: DataSettings, device: torch.device) -> Frames:
     notes: list[str] = []
     recorded = labelled.cells(settings.path, settings.frame_length) if settings.path else {}
     length = next(iter(recorded.values())).length if recorded else simulator.FRAME
+    if not recorded and settings.frame_length not in (None, length):
+        raise UserError(f"data.frame_length needs data.path: the simulator's frames have {length} samples")
     other = labelled.cells(settings.test_path, length) if settings.test_path else {}
     known = sorted({name for name, _ in recorded} or simulator.CLASSES)
     if unknown := set(settings.exclude) - {*known, *(name for name, _ in other)}:
@@ -183,9 +185,11 @@ def load(settings: DataSettings, device: torch.device) -> Frames:
     if settings.simulated_frames and length == simulator.FRAME:
         simulated = [each for each in classes if each in simulator.CLASSES]
         extra = _simulate(simulated, settings.simulated_snrs_db, settings.simulated_frames, settings.seed, 3)
-    if extra and recorded:
+    elif settings.simulated_frames:
+        notes.append(f"Training used no simulated frames, since those have {simulator.FRAME} samples.")
+    if extra:
         count = sum(map(len, extra.values()))
-        notes.append(f"Training also used {count:,} simulated frames; data.simulated_frames=0 leaves them out.")
+        notes.append(f"Training also used {count:,} simulated frames at high SNR; data.simulated_frames=0 drops them.")
 
     return Frames(
         classes=tuple(classes),

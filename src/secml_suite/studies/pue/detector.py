@@ -15,6 +15,7 @@ from secml_suite.blueprint import Blueprint, blueprint_of, build, sized
 from secml_suite.data import Dataset, Split
 from secml_suite.errors import UserError
 from secml_suite.network import Standardize
+from secml_suite.settings import Chance
 from secml_suite.studies.pue import detection, som
 from secml_suite.studies.pue.claims import Claims
 from secml_suite.studies.pue.models import Detector, Thresholded
@@ -23,14 +24,13 @@ from secml_suite.training.run import Run
 
 CLASSES = ("normal", "attack")
 _REPEATS = 2  # of the labelled claims in an epoch, so that few labels still give enough steps
-Rate = Annotated[float, Field(gt=0, lt=1)]
 
 
 class DetectorSettings(robustness.ClassifierSettings):
     sees: Literal["maps", "states", "spectrum"]
     som: som.SomSettings
     labels: Annotated[int, Field(ge=2)] | None
-    false_alarm_rate: Rate
+    false_alarm_rate: Chance
 
 
 def _raw(claims: Claims, config: DetectorSettings) -> NDArray:

@@ -14,9 +14,9 @@ from secml_suite.blueprint import build
 from secml_suite.data import Dataset, Split
 from secml_suite.errors import UserError
 from secml_suite.results import Plot, Results, Series, Summary, auc, fingerprint
-from secml_suite.settings import DataPath, Settings
+from secml_suite.settings import Chance, DataPath, Settings
 from secml_suite.studies.pue import claims, detection, drawings, measured, prevention, reports, som
-from secml_suite.studies.pue.detector import CLASSES, DetectorSettings, Rate, Trained
+from secml_suite.studies.pue.detector import CLASSES, DetectorSettings, Trained
 from secml_suite.studies.pue.feedback import FeedbackSettings, Loop
 from secml_suite.studies.pue.topology import Attacker, Level, Network
 from secml_suite.training.run import Run
@@ -30,7 +30,7 @@ Count = Annotated[int, Field(ge=2, le=10_000)]
 
 class DataSettings(Settings):
     path: DataPath | None
-    enrolment: Rate
+    enrolment: Chance
     controlled_claims: Annotated[int, Field(ge=100, le=1_000_000)]
     train_topologies: Count
     validation_topologies: Count
@@ -51,7 +51,7 @@ class Config(DetectorSettings):
     data: DataSettings
     drift: Drift
     feedback: FeedbackSettings
-    quarantine_rate: Rate
+    quarantine_rate: Chance
 
 
 def study(config: Config, run: Run) -> Results:
