@@ -1,5 +1,6 @@
 """Our training, attacks and certificates beside stock libraries, on the same VT-CNN2 and frames."""
 
+import itertools
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -32,6 +33,7 @@ SIZE = 40 if DEVICE.type == "cuda" else 1
 BATCH_SIZES = (256, 1024, 4096) if DEVICE.type == "cuda" else (16, 32, 64, 128)
 BOX = 16  # unit-RMS frames divided by this and centred lie inside the peers' [0, 1]
 BUDGETS = np.linspace(0.2, 1.6, 8)
+SEEDS = itertools.count()
 ART = {"input_shape": (1, 16, 16), "nb_classes": 11, "loss": nn.CrossEntropyLoss()}
 
 
@@ -47,12 +49,12 @@ class Stock(pl.LightningModule):
 
     def __init__(self, adversarial=False):
         super().__init__()
-        self.adversarial = adversarial
+        self.adversarial, self.scale = adversarial, UnitRMS().forward
         self.conv1, self.conv2 = nn.Conv2d(1, 256, (1, 3), padding=(0, 2)), nn.Conv2d(256, 80, (2, 3), padding=(0, 2))
         self.dense1, self.dense2, self.drop = nn.Linear(10560, 256), nn.Linear(256, 11), nn.Dropout()
 
     def forward(self, images):
-        x = self.drop(self.conv1(UnitRMS()(images.reshape(-1, 1, 2, 128) - 0.5)).relu())
+        x = self.drop(self.conv1(self.scale(images.reshape(-1, 1, 2, 128) - 0.5)).relu())
         x = self.drop(self.conv2(x).relu()).transpose(1, 3).flatten(1)
         return self.dense2(self.drop(self.dense1(x).relu()))
 
@@ -66,38 +68,64 @@ class Stock(pl.LightningModule):
         return torch.optim.Adam(self.parameters())
 
 
+class ConstantRate(Classifier):
+    """Our training at the peer's rate, so that the two differ in their code alone."""
+
+    def schedule(self, done):
+        return 1.0
+
+
 def boxed(x):
     """As square images, which Square needs."""
     return x.reshape(-1, 1, 16, 16) / BOX + 0.5
 
 
-def train_stock(split, adversarial, batch_size):
+def loaded(model, weights):
+    model.load_state_dict(weights)
+    return model.to(DEVICE)
+
+
+def network(weights):
+    return Network(loaded(VTCNN2([2, 128], 11), weights), [2, 128], UnitRMS())
+
+
+def train_stock(weights, split, adversarial, epochs, batch_size):
     x, y = split.batch()
     loader = torch.utils.data.DataLoader(
         torch.utils.data.TensorDataset(boxed(x).cpu(), y.cpu()), batch_size, shuffle=True
     )
     quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
-    pl.Trainer(max_epochs=1, devices=1, **quiet).fit(Stock(adversarial), loader)
+    model = loaded(Stock(adversarial), weights)
+    pl.Trainer(max_epochs=epochs, devices=1, **quiet).fit(model, loader)
+    return model.state_dict()
 
 
-def train_ours(split, adversarial, batch_size=128, epochs=1):
-    model, objective = Network(VTCNN2([2, 128], 11), [2, 128], UnitRMS()), Objective()
+def train_ours(weights, split, adversarial, epochs, batch_size):
+    model, objective = network(weights), Objective()
     if adversarial:
         keys = {"name": "adversarial", "norm": "l2", "budget": 1.6, "steps": 8, "loss": "cross_entropy"}
         objective = Saddle(AdversarialTraining(clean_share=0, **keys), Surface("units"))
     keys = {
         "optimizer": "adam",
-        "learning_rate": 2e-3,
+        "learning_rate": 1e-3,
         "weight_decay": 0,
         "averaging": 0,
-        "keep": "best",
+        "keep": "last",
         "precision": "auto",
     }
     data = Dataset(simulator.CLASSES, split, split.subsample(11), split)
     with tempfile.TemporaryDirectory() as folder:
-        module = Classifier(model, data, Recipe(epochs=epochs, batch_size=batch_size, **keys), objective)
-        Run(0, Path(folder), Path(folder)).fit(module, epochs)
-    return model
+        module = ConstantRate(model, data, Recipe(epochs=epochs, batch_size=batch_size, **keys), objective)
+        Run(next(SEEDS), Path(folder), Path(folder)).fit(module, epochs)
+    return model.body.state_dict()
+
+
+def held_out_accuracy(adversarial, rounds):
+    """Of each round's weights on fresh frames, and under our PGD if they were trained against it."""
+    x, y = frames(100, 4).batch()
+    options = {"budgets": [1.6 * adversarial], "attacks": ["pgd"]}
+    found = [audit(network(weights).eval(), x, y, **options).curve["accuracy"].iloc[-1] for weights in rounds]
+    return f"{'robust ' * adversarial}accuracy {np.mean(found):.3f}"
 
 
 def pgd_torchattacks(model, eps, steps=20):
@@ -141,24 +169,24 @@ def attack_stock(model, x, y, attacks, batch_size, budgets=BUDGETS):
 
 
 def certify_stock(model, x, draws, batch_size):
-    smoothed = PyTorchRandomizedSmoothing(model, sample_size=1, scale=0.5 / BOX, alpha=0.001, **ART)
-    return smoothed.certify(boxed(x).cpu().numpy(), n=draws, batch_size=batch_size)
+    """A tenth of the draws pick the class, and the rest bound its share."""
+    smoothed = PyTorchRandomizedSmoothing(model, sample_size=draws // 10, scale=0.5 / BOX, alpha=0.001, **ART)
+    return smoothed.certify(boxed(x).cpu().numpy(), n=draws - draws // 10, batch_size=batch_size)[1] * BOX
 
 
 def rows():
-    ours = train_ours(frames(500 * SIZE, 0), False, epochs=3).eval()
-    stock = Stock().to(DEVICE).eval()
-    stock.load_state_dict(ours.body.state_dict())
+    many, few, fresh = frames(500 * SIZE, 0), frames(94 * SIZE, 2), VTCNN2([2, 128], 11).state_dict()
+    trained = train_ours(fresh, many, False, 3, 128)
+    ours, stock = network(trained).eval(), loaded(Stock(), trained).eval()
 
-    many, few = frames(280 * SIZE, 1), frames(94 * SIZE, 2)
-    for name, peer, split, adversarial in [
-        ("VT-CNN2 training", "Lightning with a `DataLoader`", many, False),
-        ("PGD-8 adversarial training", "The same with torchattacks", few, True),
+    for name, peer, start, split, adversarial, epochs in [
+        ("VT-CNN2 training", "Lightning with a `DataLoader`", fresh, many, False, 3),
+        ("PGD-8 adversarial training", "The same with torchattacks", trained, few, True, 1),
     ]:
         trial = split.subsample(256 * SIZE * (1 if adversarial else 3))
-        size = fastest({size: partial(train_stock, trial, adversarial, size) for size in BATCH_SIZES})
-        own = partial(train_ours, split, adversarial, 128 if SIZE == 1 else size)
-        yield compare(name, f"{peer}, batch {size}", own, partial(train_stock, split, adversarial, size))
+        size = fastest({size: partial(train_stock, start, trial, adversarial, 1, size) for size in BATCH_SIZES})
+        own, theirs = (partial(train, start, split, adversarial, epochs, size) for train in (train_ours, train_stock))
+        yield compare(name, f"{peer}, batch {size}", own, theirs, partial(held_out_accuracy, adversarial))
 
     x, y = frames(10 * SIZE, 3).batch()
     libraries = {"torchattacks": pgd_torchattacks, "foolbox": pgd_foolbox, "ART": pgd_art}
@@ -178,10 +206,16 @@ def rows():
             f"{peer}, batch {size}",
             lambda options=options: audit(ours, x, y, budgets=BUDGETS, effort=effort, **options).curve["accuracy"],
             partial(attack_stock, stock, x, y, attacks, size),
-            lambda curve: f"accuracy {np.mean(curve):.3f}",
+            lambda curves: f"accuracy {np.mean(curves):.3f}",
         )
 
     smoothed, x = Smoothed(ours, "gaussian", 0.5, "input", 1).eval(), x[:: 22 if SIZE == 1 else 44]
+    stock.scale = partial(torch.mul, other=BOX)  # as in ours, the noisy frame is not scaled again
     size = fastest({size: partial(certify_stock, stock, x[:1], 500 * SIZE, size) for size in BATCH_SIZES})
-    own, theirs = partial(smoothed.certify, x, 1000), partial(certify_stock, stock, x, 1000, size)
-    yield compare("PixelDP certification, 1,000 draws", f"ART's randomised smoothing, batch {size}", own, theirs)
+    yield compare(
+        "PixelDP certification, 1,000 draws",
+        f"ART's randomised smoothing, batch {size}",
+        lambda: smoothed.certify(x, 1000)["radius"],
+        partial(certify_stock, stock, x, 1000, size),
+        lambda radii: f"radius {np.mean(radii):.2f}",
+    )

@@ -49,7 +49,7 @@ def circuits():
         return torch.stack(agents).detach()
 
     with mock.patch("secml_suite.hardware.has_bfloat16", return_value=False):  # both sides use float64
-        name, quality = f"Circuit updates, {AGENTS:,} agents", lambda angles: f"Σθ = {angles.sum():.9f}"
+        name, quality = f"Circuit updates, {AGENTS:,} agents", lambda rounds: f"Σθ = {rounds[-1].sum():.9f}"
         return timing.compare(name, "One QNode call each", ours, stock, quality, weight=AGENTS / SAMPLED)
 
 

@@ -41,8 +41,8 @@ def fastest(candidates):
     return min([*candidates, *candidates], key=lambda key: timed(candidates[key])[0])
 
 
-def compare(name, peer, ours, stock, quality=None, *, weight=1):
-    """A table row. `stock` does one `weight`th of our work, and `quality` turns an answer into text."""
+def compare(name, peer, ours, stock, quality, *, weight=1):
+    """A table row. `stock` does one `weight`th of our work, and `quality` turns a side's answers into text."""
 
     def in_bfloat16():
         with hardware.autocast(DEVICE):
@@ -52,8 +52,8 @@ def compare(name, peer, ours, stock, quality=None, *, weight=1):
     rounds = [[timed(side) for side in sides] for _ in range(REPEATS)]
     ratios = [sorted(weight * found[side][0] / found[0][0] for found in rounds) for side in range(1, len(sides))]
     cells = [f"{statistics.median(each):,.1f}× ({each[0]:,.1f}–{each[-1]:,.1f})" for each in ratios]
-    left = " against ".join(quality(answer) for _, answer in rounds[-1][:2]) if quality else ""
-    row = [name, peer, *[*cells, "no bfloat16 here"][:2], left]
+    results = " against ".join(quality([found[side][1] for found in rounds]) for side in (0, 1))
+    row = [name, peer, *[*cells, "no bfloat16 here"][:2], results]
     print(" | ".join(row), flush=True)
     return row
 

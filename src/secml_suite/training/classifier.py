@@ -19,10 +19,7 @@ _WARM_UP_SHARE = 0.1
 
 
 class Classifier(pl.LightningModule):
-    """Trains `model` in place and leaves it with the weights of its last epoch, or its best on the validation split.
-
-    The learning rate rises for a tenth of the steps, then falls to 0 along a cosine.
-    """
+    """Trains `model` in place and leaves it with the weights of its last epoch, or its best on the validation split."""
 
     def __init__(
         self, model: nn.Module, data: Dataset, recipe: Recipe, objective: Objective, augment: Augment | None = None
@@ -88,11 +85,16 @@ class Classifier(pl.LightningModule):
             torch._foreach_lerp_(self.pairs[0], self.pairs[1], 1 / memory)
         return loss.detach()
 
+    def schedule(self, done: float) -> float:
+        """The share of the learning rate: it rises for a tenth of the run, then falls to 0 along a cosine."""
+        if done < _WARM_UP_SHARE:
+            return done / _WARM_UP_SHARE
+        return (1 + math.cos(math.pi * (done - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE))) / 2
+
     def training_step(self, first: int) -> None:
         for step in range(first, min(first + _STEPS_PER_CALL, self.steps_per_epoch)):
             done = (self.current_epoch + (step + 0.5) / self.steps_per_epoch) / self.recipe.epochs
-            falling = (1 + math.cos(math.pi * (done - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE))) / 2
-            self.rate.fill_(self.recipe.learning_rate * (done / _WARM_UP_SHARE if done < _WARM_UP_SHARE else falling))
+            self.rate.fill_(self.recipe.learning_rate * self.schedule(done))
             index = self.order[step * self.batch_size : (step + 1) * self.batch_size]
             self.loss_sum += self.step(*self.data.train.batch(index))
 
