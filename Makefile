@@ -39,6 +39,7 @@ HEADLINE = $(BIN)/secml-suite run -m scale=paper seed=0,1,2 $(EACH)
 results: setup
 	$(BIN)/secml-suite reproduce $(filter-out modulation_%,$(SWEEPS)) $(EACH)
 	$(BIN)/secml-suite reproduce $(filter modulation_%,$(SWEEPS)) data.path='$(RADIOML)' $(EACH)
+	$(BIN)/secml-suite reproduce modulation_defenses representation=iq seed=0,1,2 data.path='$(RADIOML)' $(EACH)
 ifdef POWDER
 	$(BIN)/secml-suite reproduce pue_detectors data.path='$(POWDER)' model=som_cnn,cnn,som,ffn,rss_rule $(EACH)
 endif
